@@ -1,0 +1,2 @@
+# Any LiDAR, outdoors. docs/ros.md lists every setting and its default.
+model: jsnet-lidar

@@ -1,0 +1,1 @@
+"""Triton twins of the CPU kernels in `pc_perception.ops`. Nothing is compiled on install."""

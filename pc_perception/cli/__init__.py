@@ -1,0 +1,43 @@
+"""The `pc-perception` program: one thin module per command.
+
+A command imports its work inside `run`, so that `--help` is instant and needs neither torch nor ROS.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from pc_perception.cli import demo, evaluate, node, play, train
+
+COMMANDS = {"demo": demo, "node": node, "play": play, "train": train, "evaluate": evaluate}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    description = "Densify point clouds, and give every point a class and an object id."
+    parser = argparse.ArgumentParser(prog="pc-perception", description=description)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, command in COMMANDS.items():
+        command.add_arguments(
+            commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        )
+    options = parser.parse_args(arguments)
+    try:
+        COMMANDS[options.command].run(options)
+    except (OSError, ValueError) as error:
+        print(f"pc-perception: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        print(f"pc-perception: {error}. {_how_to_get(error.name)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _how_to_get(module: str | None) -> str:
+    if module == "rclpy":
+        return "Source your ROS 2 installation, or run `make setup` and activate .venv."
+    return (
+        f"This is {sys.executable}. If the package is in a virtual environment, activate it, "
+        "and build with its `python -m colcon build` so that the nodes run in it too."
+    )

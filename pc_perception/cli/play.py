@@ -1,0 +1,25 @@
+"""Publish a KITTI raw drive or odometry sequence."""
+
+import argparse
+from pathlib import Path
+
+from pc_perception.cli.options import add_settings, read_settings
+from pc_perception.ros.settings import PlaySettings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, help="A folder with one drive or sequence in it.")
+    add_settings(parser, PlaySettings)
+
+
+def run(options: argparse.Namespace) -> None:
+    import rclpy
+
+    from pc_perception.io import kitti
+    from pc_perception.ros.context import ros_running
+    from pc_perception.ros.player import paced, play
+
+    settings = read_settings(options, PlaySettings)
+    drive = kitti.drive(options.source.expanduser())
+    with ros_running():
+        play(rclpy.create_node("player"), paced(drive, settings), settings)

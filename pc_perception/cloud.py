@@ -1,0 +1,78 @@
+"""Cloud, the one type that passes between the parts of the package."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+DTYPES = {
+    "xyz": np.float32,
+    "intensity": np.float32,
+    "rgb": np.uint8,
+    "generated": np.bool_,
+    "label": np.uint32,
+    "instance": np.uint32,
+    "confidence": np.float32,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """N points and what is known about each. Every field but `xyz` may be None."""
+
+    xyz: np.ndarray
+    """N×3, in metres."""
+    intensity: np.ndarray | None = None
+    """On the sensor's own scale."""
+    rgb: np.ndarray | None = None
+    """N×3, 0 to 255."""
+    generated: np.ndarray | None = None
+    """True where the upsampler made the point, False where the sensor measured it."""
+    label: np.ndarray | None = None
+    """An index into the segmenter's classes; 0 is unlabelled."""
+    instance: np.ndarray | None = None
+    """The object that the point belongs to; 0 is none."""
+    confidence: np.ndarray | None = None
+    """The network's probability for `label`."""
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.xyz) != 2:
+            raise ValueError(f"xyz must be N×3, not of shape {np.shape(self.xyz)}")
+        for name, values in self.arrays().items():
+            array = np.ascontiguousarray(values, DTYPES[name])
+            shape = (len(self), 3) if name in ("xyz", "rgb") else (len(self),)
+            if array.shape != shape:
+                raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+            object.__setattr__(self, name, array)
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The fields that are present, by name."""
+        return {name: array for name in DTYPES if (array := getattr(self, name)) is not None}
+
+    def __getitem__(self, which: np.ndarray) -> Cloud:
+        """The points that a boolean mask or an array of indices picks."""
+        rows = np.flatnonzero(which) if which.dtype == bool else which
+        return Cloud(**{name: array.take(rows, axis=0) for name, array in self.arrays().items()})
+
+    def has_return(self) -> np.ndarray:
+        """False where the sensor saw nothing: drivers write NaN, infinity or all zeros there."""
+        x, y, z = np.abs(self.xyz).T
+        largest = np.maximum(np.maximum(x, y), z)
+        return np.isfinite(largest) & (largest > 0)
+
+    def returns(self) -> Cloud:
+        """This cloud without its no-return points."""
+        real = self.has_return()
+        return self if real.all() else self[real]
+
+
+def concatenate(clouds: Sequence[Cloud]) -> Cloud:
+    """Join clouds end to end, keeping the fields that all of them have."""
+    parts = [cloud.arrays() for cloud in clouds]
+    shared = [name for name in DTYPES if all(name in part for part in parts)]
+    return Cloud(**{name: np.concatenate([part[name] for part in parts]) for name in shared})

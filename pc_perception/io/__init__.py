@@ -1,0 +1,1 @@
+"""One reader per format: PointCloud2 bytes, files and data sets."""

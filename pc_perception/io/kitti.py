@@ -1,0 +1,117 @@
+"""KITTI's layouts: raw drives, odometry sequences, and SemanticKITTI's labels on the latter."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pc_perception.classes import STREET_LABEL
+from pc_perception.cloud import Cloud
+
+VALIDATION_SEQUENCE = "08"
+SCAN_PERIOD = 0.1
+FIRST_MOVING_ID = 252
+RAW_IDS = {
+    "car": (10, 252),
+    "bicycle": (11,),
+    "motorcycle": (15,),
+    "truck": (18, 258),
+    "other-vehicle": (20, 13, 16, 256, 257, 259),
+    "person": (30, 254),
+    "bicyclist": (31, 253),
+    "motorcyclist": (32, 255),
+    "road": (40, 60),
+    "parking": (44,),
+    "sidewalk": (48,),
+    "other-ground": (49,),
+    "building": (50,),
+    "fence": (51,),
+    "vegetation": (70,),
+    "trunk": (71,),
+    "terrain": (72,),
+    "pole": (80,),
+    "traffic-sign": (81,),
+}
+LABEL_OF_RAW_ID = np.zeros(1 << 16, np.uint32)
+for _name, _ids in RAW_IDS.items():
+    LABEL_OF_RAW_ID[list(_ids)] = STREET_LABEL[_name]
+
+
+def read_scan(path: Path, columns: int = 4) -> Cloud:
+    """Rows of float32 that start with x, y, z and intensity."""
+    if path.stat().st_size % (4 * columns):
+        raise ValueError(f"{path} is cut short, or is not rows of {columns} float32 values")
+    rows = np.fromfile(path, "<f4").reshape(-1, columns)
+    return Cloud(rows[:, :3], rows[:, 3])
+
+
+def read_labelled_scan(path: Path) -> tuple[Cloud, np.ndarray]:
+    """The scan with its truth, and the whole 32-bit labels, which tell PQ's segments apart."""
+    cloud = read_scan(path)
+    raw = np.fromfile(_label_path(path), "<u4")
+    if len(raw) != len(cloud):
+        raise ValueError(f"{_label_path(path)} has {len(raw)} labels for {len(cloud)} points")
+    # Moving and parked objects are numbered apart, so the same number can mean two cars.
+    number, is_moving = raw >> 16, (raw & 0xFFFF) >= FIRST_MOVING_ID
+    instance = (2 * number - is_moving) * (number > 0)
+    return replace(cloud, label=LABEL_OF_RAW_ID[raw & 0xFFFF], instance=instance), raw
+
+
+def find_scans(root: Path, labelled: bool) -> list[Path]:
+    """The scans of a data set, or of one of its sequences."""
+    patterns = "velodyne/*.bin", "sequences/*/velodyne/*.bin", "dataset/sequences/*/velodyne/*.bin"
+    scans = sorted(path for pattern in patterns for path in root.absolute().glob(pattern))
+    return [path for path in scans if not labelled or _label_path(path).exists()]
+
+
+def is_validation(scan: Path) -> bool:
+    return scan.parents[1].name == VALIDATION_SEQUENCE
+
+
+def rings(cloud: Cloud) -> np.ndarray:
+    """Each point's ring, 0 on top. A stored scan starts a new one where azimuth wraps through 0."""
+    azimuth = np.arctan2(-cloud.xyz[:, 1], -cloud.xyz[:, 0])
+    return np.cumsum(np.diff(azimuth, prepend=azimuth[:1]) < -np.pi)
+
+
+def drive(folder: Path) -> list[tuple[float, Path]]:
+    """The scans of the one raw drive or odometry sequence in `folder`, each with its time."""
+    scan_folders = list(_scan_folders(folder))
+    if not scan_folders:
+        raise FileNotFoundError(f"{folder} holds no KITTI scans (.bin files)")
+    if len(scan_folders) > 1:
+        listed = "".join(f"\n  {each}" for each in scan_folders)
+        raise ValueError(f"{folder} holds several drives; name one of them:{listed}")
+    scans = sorted(scan_folders[0].glob("[!.]*.bin"))
+    return list(zip(_times(scans), scans, strict=True))
+
+
+def _scan_folders(folder: Path) -> Iterator[Path]:
+    if any(folder.glob("*.bin")):
+        yield folder
+    else:
+        for child in sorted(folder.glob("[!.]*/")):
+            yield from _scan_folders(child)
+
+
+def _times(scans: list[Path]) -> list[float]:
+    """Seconds since the first scan. Line n of a times file belongs to the scan named n."""
+    above = scans[0].absolute().parents[1]
+    path = next((p for p in (above / "timestamps.txt", above / "times.txt") if p.exists()), None)
+    if path is None:
+        return [index * SCAN_PERIOD for index in range(len(scans))]
+    lines = path.read_text("utf-8-sig").strip().splitlines()
+    seconds = []
+    for scan in scans:
+        try:
+            line = lines[int(scan.stem)].strip()
+            is_date = path.name == "timestamps.txt"
+            seconds.append(np.datetime64(line, "us").item().timestamp() if is_date else float(line))
+        except (IndexError, ValueError, AttributeError) as error:
+            raise ValueError(f"{path} has no valid time for {scan.name}: {error}") from error
+    return [time - seconds[0] for time in seconds]
+
+
+def _label_path(scan: Path) -> Path:
+    return scan.parents[1] / "labels" / f"{scan.stem}.label"

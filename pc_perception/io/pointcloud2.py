@@ -1,0 +1,59 @@
+"""The bytes of a sensor_msgs/PointCloud2, read through one NumPy view. It needs no ROS."""
+
+from typing import Any
+
+import numpy as np
+
+from pc_perception.cloud import Cloud
+from pc_perception.io.records import KNOWN_NAMES, from_records
+
+# PointField's datatype constants.
+DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
+
+
+def decode(message: Any) -> Cloud:
+    """Raises ValueError, naming the cause, if the message contradicts itself."""
+    height, width, point_step = message.height, message.width, message.point_step
+    if height * width == 0 and not message.fields:
+        return Cloud(np.empty((0, 3)))
+    layout = _layout(message)
+    # Some drivers leave row_step unset on a cloud of one row, where it means nothing.
+    row_step = message.row_step if height > 1 else width * point_step
+    if row_step < width * point_step:
+        raise ValueError(f"row_step {row_step} is less than {width} points of {point_step} bytes")
+    needed = (height - 1) * row_step + width * point_step if height * width else 0
+    if len(message.data) < needed:
+        raise ValueError(
+            f"the data is cut short: {height}×{width} points need {needed} bytes, "
+            f"but there are {len(message.data)}"
+        )
+    if needed == 0:
+        return from_records(np.empty(0, layout))
+    return from_records(
+        np.ndarray((height, width), layout, message.data, 0, (row_step, point_step))
+    )
+
+
+def describe_fields(layout: np.dtype) -> list[dict[str, Any]]:
+    """The arguments of a PointField for each field of a record."""
+    codes = {np.dtype(kind): code for code, kind in DATATYPES.items()}
+    return [
+        {"name": name, "offset": offset, "datatype": codes[kind], "count": 1}
+        for name, (kind, offset, *_) in (layout.fields or {}).items()
+    ]
+
+
+def _layout(message: Any) -> np.dtype:
+    """The fields that we use. Of a field with several values, that is the first."""
+    fields: dict[str, Any] = {}
+    for field in message.fields:
+        name = field.name.lower()
+        if name not in KNOWN_NAMES:
+            continue
+        if field.datatype not in DATATYPES:
+            raise ValueError(f"field {name} has the unknown datatype {field.datatype}")
+        kind = np.dtype((">" if message.is_bigendian else "<") + DATATYPES[field.datatype])
+        if field.offset + kind.itemsize > message.point_step:
+            raise ValueError(f"field {name} ends beyond the point_step of {message.point_step}")
+        fields.setdefault(name, (kind, field.offset))
+    return np.dtype(fields)

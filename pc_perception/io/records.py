@@ -1,0 +1,63 @@
+"""Clouds as rows of named fields, which is how PointCloud2, PCD and NPY hold them."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from pc_perception.cloud import Cloud
+
+INTENSITY_NAMES = "intensity", "i", "reflectivity"
+COLOUR_NAMES = "rgb", "rgba"
+RESULT_NAMES = "label", "instance", "confidence"
+KNOWN_NAMES = {*"xyz", *INTENSITY_NAMES, *COLOUR_NAMES, *RESULT_NAMES, "generated"}
+
+
+def from_records(records: np.ndarray) -> Cloud:
+    names = records.dtype.names or ()
+    if missing := [axis for axis in "xyz" if axis not in names]:
+        raise ValueError(f"the cloud has no field {' or '.join(missing)}")
+    records = records.reshape(-1)
+
+    def first_of(candidates: Collection[str]) -> np.ndarray | None:
+        return next((records[name] for name in candidates if name in names), None)
+
+    colour = first_of(COLOUR_NAMES)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return Cloud(
+            np.column_stack([records[axis] for axis in "xyz"]),
+            intensity=first_of(INTENSITY_NAMES),
+            rgb=None if colour is None else _unpack_colour(colour),
+            **{name: first_of([name]) for name in (*RESULT_NAMES, "generated")},
+        )
+
+
+def to_records(cloud: Cloud) -> np.ndarray:
+    """Every field that the cloud has, aligned, with `rgb` packed as PCL and RViz expect it."""
+    columns = dict(zip("xyz", cloud.xyz.T, strict=True)) | cloud.arrays()
+    del columns["xyz"]
+    if cloud.rgb is not None:
+        columns["rgb"] = _pack_colour(cloud.rgb)
+    if cloud.generated is not None:
+        columns["generated"] = cloud.generated.view(np.uint8)
+    layout = np.dtype([(name, column.dtype) for name, column in columns.items()], align=True)
+    records = np.zeros(len(cloud), layout)
+    # A block at a time, so that each row is still in the cache when its next field is written.
+    for start in range(0, len(cloud), 8192):
+        block = records[start : start + 8192]
+        for name, column in columns.items():
+            block[name] = column[start : start + 8192]
+    return records
+
+
+def _pack_colour(rgb: np.ndarray) -> np.ndarray:
+    """The bits 0x00RRGGBB as a float32. With an alpha of 255, bright reds would be NaN."""
+    packed = np.zeros((len(rgb), 4), np.uint8)
+    packed[:, 2], packed[:, 1], packed[:, 0] = rgb.T
+    return packed.view("<f4")[:, 0]
+
+
+def _unpack_colour(packed: np.ndarray) -> np.ndarray:
+    if packed.itemsize != 4:
+        raise ValueError(f"field rgb must take 4 bytes, not {packed.itemsize}")
+    bits = packed.view(f"{packed.dtype.byteorder}u4")
+    return np.column_stack([(bits >> shift).astype(np.uint8) for shift in (16, 8, 0)])

@@ -1,0 +1,73 @@
+"""A model is one safetensors file that carries its own kind, configuration and format version."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import safetensors
+import safetensors.torch
+import torch
+
+from pc_perception import resources
+from pc_perception.layers import fold_batch_norms
+
+FORMAT_VERSION = 1
+
+
+class Model(torch.nn.Module):
+    """A network that can be rebuilt from its `config`, a dataclass of plain values."""
+
+    kind: ClassVar[str]
+    config_class: ClassVar[type]
+    config: Any
+
+
+SomeModel = TypeVar("SomeModel", bound=Model)
+
+
+def save_model(model: Model, path: Path) -> None:
+    metadata = {
+        "format_version": str(FORMAT_VERSION),
+        "kind": model.kind,
+        "config": json.dumps(asdict(model.config)),
+    }
+    weights = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(safetensors.torch.save(weights, metadata))
+    partial.replace(path)
+
+
+def load_model(expected: type[SomeModel], name: str | os.PathLike[str]) -> SomeModel:
+    """Read a shipped model by name, or any by path."""
+    path = resources.find(name, "models", ".safetensors")
+    try:
+        with safetensors.safe_open(path, framework="pt") as file:
+            metadata = file.metadata() or {}
+        if int(metadata["format_version"]) > FORMAT_VERSION:
+            raise ValueError("it comes from a newer pc_perception")
+        if metadata["kind"] != expected.kind:
+            raise ValueError(f"it holds a {metadata['kind']} model")
+        weights = safetensors.torch.load_file(path)
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise ValueError("some of its weights are not finite")
+        model = expected(expected.config_class(**json.loads(metadata["config"])))
+        model.load_state_dict(weights)
+    except KeyError as error:
+        raise ValueError(f"{path} is no pc_perception model: its metadata lacks {error}") from error
+    except (safetensors.SafetensorError, RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot load {path} as a {expected.kind} model: {error}") from error
+    return model
+
+
+def for_inference(model: SomeModel, device: str) -> SomeModel:
+    fold_batch_norms(model.eval())
+    return model.requires_grad_(False).to(checked_device(device))
+
+
+def checked_device(name: str) -> torch.device:
+    available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if ("cuda:0" if name == "cuda" else name) not in available:
+        raise ValueError(f"device {name!r} is not available; torch sees {', '.join(available)}")
+    return torch.device(name)

@@ -1,0 +1,163 @@
+"""Which way is up, where the sensor sits and how bright it reads: from settings, else the cloud."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from pc_perception.cloud import Cloud
+from pc_perception.settings import MountingSettings
+
+SAMPLE_SIZE = 2048
+PLANE_TRIALS = 192
+MAX_TILT = np.radians(40)
+# Nine in ten points of a street scan return less than this share of what white would.
+TYPICAL_BRIGHTNESS = 0.43
+
+
+@dataclass(frozen=True, eq=False)
+class Mounting:
+    """Takes a cloud to the levelled frame: z is up, the ground is at 0, the sensor is above 0."""
+
+    rotation: np.ndarray
+    """Its rows are the levelled axes, in the cloud's frame."""
+    sensor_origin: np.ndarray
+    sensor_height: float
+    intensity_scale: float
+
+    @classmethod
+    def estimate(cls, cloud: Cloud, settings: MountingSettings) -> Mounting:
+        """Fill in what `settings` leaves unset. `cloud` must have no no-return points."""
+        sample = _sample(cloud)
+        xyz = sample.xyz.astype(np.float64)
+        if settings.up is None:
+            rough_up = _conventional_up(xyz)
+            up, ground_level = _fit_ground(xyz, rough_up, may_tilt=True)
+        else:
+            rough_up = np.array(settings.up) / np.linalg.norm(settings.up)
+            up, ground_level = _fit_ground(xyz, rough_up, may_tilt=False)
+
+        height = settings.sensor_height
+        origin = np.array(settings.sensor_origin or (0.0, 0.0, 0.0))
+        if settings.sensor_origin is None and _is_robot_frame(xyz, up, ground_level):
+            origin = _find_sensor(xyz, up) if height is None else up * (ground_level + height)
+        if height is None:
+            height = float(origin @ up - ground_level)
+
+        rotation = Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix()
+        scale = settings.intensity_scale or _intensity_scale(sample.intensity)
+        return cls(rotation.astype(np.float32), origin.astype(np.float32), height, scale)
+
+    @property
+    def up(self) -> np.ndarray:
+        return self.rotation[2]
+
+    def from_sensor(self, xyz: np.ndarray) -> np.ndarray:
+        """Points along the levelled axes, relative to the sensor."""
+        return transformed(xyz, self.rotation, -self.rotation @ self.sensor_origin)
+
+    def to_cloud_frame(self, xyz: np.ndarray) -> np.ndarray:
+        """The inverse of `from_sensor`."""
+        return transformed(xyz, self.rotation.T, self.sensor_origin)
+
+    def level(self, cloud: Cloud) -> Cloud:
+        """The cloud in the levelled frame, with intensity from 0 to about 1."""
+        xyz = self.from_sensor(cloud.xyz)
+        xyz[:, 2] += self.sensor_height
+        intensity = None
+        if cloud.intensity is not None and self.intensity_scale > 0:
+            intensity = np.fmin(np.fmax(cloud.intensity / self.intensity_scale, 0), 1)
+        return replace(cloud, xyz=xyz, intensity=intensity)
+
+    def is_within(self, xyz: np.ndarray, max_range: float) -> np.ndarray:
+        """Which points are in range of the sensor. Those that are not finite are not."""
+        x, y, z = (xyz[:, axis] - self.sensor_origin[axis] for axis in range(3))
+        with np.errstate(over="ignore"):
+            return x * x + y * y + z * z <= max_range**2
+
+
+def transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    # Column by column: BLAS would wake its threads for a matrix product, and leave them spinning.
+    x, y, z = np.ascontiguousarray(xyz.T)
+    rows = zip(matrix.tolist(), shift.tolist(), strict=True)
+    return np.column_stack([a * x + b * y + c * z + offset for (a, b, c), offset in rows])
+
+
+def _sample(cloud: Cloud) -> Cloud:
+    """A few measured points, picked by their own bits, so that point order does not matter."""
+    bits = cloud.xyz.view(np.uint32)
+    lottery = (bits[:, 0] ^ bits[:, 1] * np.uint32(31) ^ bits[:, 2]) * np.uint32(2654435761)
+    measured = (
+        np.arange(len(cloud)) if cloud.generated is None else np.flatnonzero(~cloud.generated)
+    )
+    if len(measured) > SAMPLE_SIZE:
+        measured = measured[np.argpartition(lottery[measured], SAMPLE_SIZE)[:SAMPLE_SIZE]]
+    sample = cloud[measured[np.argsort(lottery[measured])]]
+    return sample[np.abs(sample.xyz).max(axis=1, initial=0) < 1e4]
+
+
+def _conventional_up(xyz: np.ndarray) -> np.ndarray:
+    """ROS frames have z up, but a camera's optical frame looks along z, with y down."""
+    ahead = xyz[:, 2] > 0.5 * np.hypot(xyz[:, 0], xyz[:, 1])
+    is_optical = len(xyz) > 0 and ahead.mean() > 0.98
+    return np.array([0.0, -1.0, 0.0] if is_optical else [0.0, 0.0, 1.0])
+
+
+def _fit_ground(xyz: np.ndarray, rough_up: np.ndarray, may_tilt: bool) -> tuple[np.ndarray, float]:
+    """The plane `xyz @ up == level` with many points on it and few below it (RANSAC)."""
+    if len(xyz) < 3:
+        return rough_up, 0.0
+    tolerance = np.clip(0.015 * np.median(np.linalg.norm(xyz, axis=1)), 0.02, 0.15)
+    # Indoors the floor is a small part of the cloud, so low points are drawn more often.
+    lowest_first = np.argsort(xyz @ rough_up)
+    draws = np.random.default_rng(0).random((3, PLANE_TRIALS)) * np.linspace(0.05, 1, PLANE_TRIALS)
+    a, b, c = xyz[lowest_first[(draws * len(xyz)).astype(int)]]
+
+    normals = np.cross(b - a, c - a)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
+    normals *= np.sign(normals @ rough_up)[:, None]
+    normals[(normals @ rough_up < np.cos(MAX_TILT)) | (not may_tilt)] = rough_up
+    levels = (normals * a).sum(axis=1)
+    heights = np.einsum("pk,kn->pn", normals, xyz.T.copy()) - levels[:, None]
+    support = (np.abs(heights) < tolerance).sum(axis=1) - 2 * (heights < -4 * tolerance).sum(axis=1)
+    up, level = normals[support.argmax()], levels[support.argmax()]
+
+    for _ in range(3):
+        ground = xyz[np.abs(xyz @ up - level) < tolerance]
+        centre = ground.mean(axis=0)
+        spread, axes = np.linalg.eigh((ground - centre).T @ (ground - centre))
+        is_plane = spread[1] > 10 * spread[0] + 1e-9
+        if may_tilt and is_plane and abs(axes[:, 0] @ rough_up) > np.cos(MAX_TILT):
+            up = axes[:, 0] * np.sign(axes[:, 0] @ rough_up)
+        level = centre @ up
+    return up, float(level)
+
+
+def _is_robot_frame(xyz: np.ndarray, up: np.ndarray, ground_level: float) -> bool:
+    """A sensor cannot see the ground from the ground, so such an origin is the robot's base."""
+    return len(xyz) > 100 and ground_level > -0.15 and bool(up[2] > np.cos(MAX_TILT))
+
+
+def _find_sensor(xyz: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """The place above the origin from which the points bunch best into rings."""
+    height = xyz @ up
+    distance = np.linalg.norm(xyz - np.outer(height, up), axis=1)
+    candidates = np.arange(0.2, 3.0, 0.02)
+
+    def bunching(sensor_height: float) -> float:
+        elevation = np.sort(np.arctan2(height - sensor_height, distance))
+        steps = np.diff(elevation[::4]) + 1e-4
+        # Fine steps against coarse ones: it does not reward a narrow view as such.
+        return float(np.log(np.convolve(steps, np.ones(16), "valid")).mean() - np.log(steps).mean())
+
+    return up * max(candidates, key=bunching)
+
+
+def _intensity_scale(intensity: np.ndarray | None) -> float:
+    """0 when the intensity says nothing: simulators often write a constant."""
+    known = np.empty(0) if intensity is None else intensity[np.isfinite(intensity)]
+    if len(known) == 0 or known.min() == known.max():
+        return 0.0
+    return float(np.quantile(known, 0.9)) / TYPICAL_BRIGHTNESS

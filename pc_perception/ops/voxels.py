@@ -1,0 +1,132 @@
+"""Sparse voxel grids: which voxels are occupied, and how they link up within and across levels.
+
+A voxel is one int64 key, `scene | x | y | z`, so sorted keys run along z, then y, then x.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pc_perception.ops.jit import kernel
+
+AXIS_BITS = 16
+AXIS_MASK = (1 << AXIS_BITS) - 1
+CENTRE = 1 << (AXIS_BITS - 1)
+STEP_X, STEP_Y = 1 << 2 * AXIS_BITS, 1 << AXIS_BITS
+SCENE_SHIFT = 3 * AXIS_BITS
+TAP_BITS = 5
+TAP_MASK = (1 << TAP_BITS) - 1
+
+
+class Links(NamedTuple):
+    """For each output voxel, the input voxels that feed it and the kernel tap that each uses.
+
+    Voxel v owns `entries[starts[v]:starts[v + 1]]`, by ascending tap. An entry is
+    `input << TAP_BITS | tap`. Most of a 3×3×3 neighbourhood is empty, and costs nothing this way.
+    """
+
+    starts: np.ndarray
+    entries: np.ndarray
+
+
+class Groups(NamedTuple):
+    """Items grouped by equal key."""
+
+    keys: np.ndarray
+    """One for each group, ascending."""
+    group_of: np.ndarray
+    """One for each item."""
+
+
+@kernel
+def voxel_keys(xyz: np.ndarray, size: float, offset: tuple[float, float, float]) -> np.ndarray:
+    """Points beyond the grid, 32,000 voxels from the origin, land on its border."""
+    keys = np.zeros(len(xyz), np.int64)
+    for point in range(len(xyz)):
+        for axis in range(3):
+            cell = xyz[point, axis] / size + offset[axis] + CENTRE
+            keys[point] = keys[point] << AXIS_BITS | int(min(max(cell, 64), AXIS_MASK - 64))
+    return keys
+
+
+def group_by_key(keys: np.ndarray) -> Groups:
+    """As `np.unique(keys, return_inverse=True)`, but only the distinct keys get sorted."""
+    distinct, first_seen = _hash_groups(keys)
+    order = np.argsort(distinct)
+    rank = np.empty(len(order), np.int32)
+    rank[order] = np.arange(len(order), dtype=np.int32)
+    return Groups(distinct[order], rank.take(first_seen))
+
+
+@kernel
+def _hash_groups(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    bits = int(np.log2(len(keys) + 1)) + 2
+    table = np.full(1 << bits, -1, np.int32)
+    distinct = np.empty_like(keys)
+    group_of = np.empty(len(keys), np.int32)
+    count = 0
+    for item, key in enumerate(keys):
+        slot = (key * 0x5851F42D4C957F2D >> 64 - bits) & len(table) - 1
+        while table[slot] >= 0 and distinct[table[slot]] != key:
+            slot = (slot + 1) & len(table) - 1
+        if table[slot] < 0:
+            table[slot], distinct[count] = count, key
+            count += 1
+        group_of[item] = table[slot]
+    return distinct[:count], group_of
+
+
+@kernel
+def sum_by_group(values: np.ndarray, group_of: np.ndarray, groups: int) -> np.ndarray:
+    sums = np.zeros((groups, values.shape[1]), values.dtype)
+    for item, group in enumerate(group_of):
+        for column in range(values.shape[1]):
+            sums[group, column] += values[item, column]
+    return sums
+
+
+@kernel
+def neighbour_links(keys: np.ndarray) -> Links:
+    """Link each voxel to its 3×3×3 neighbourhood. The keys are sorted, so cursors only advance."""
+    starts = np.zeros(len(keys) + 1, np.int32)
+    entries = np.empty(27 * len(keys), np.int32)
+    padded = np.append(keys, np.iinfo(np.int64).max)
+    cursors = np.zeros(9, np.int64)
+    count = 0
+    for voxel, key in enumerate(keys):
+        for column in range(9):
+            lowest = key + (column // 3 - 1) * STEP_X + (column % 3 - 1) * STEP_Y - 1
+            other = cursors[column]
+            while padded[other] < lowest:
+                other += 1
+            cursors[column] = other
+            while padded[other] <= lowest + 2:
+                entries[count] = other << TAP_BITS | 3 * column + padded[other] - lowest
+                count += 1
+                other += 1
+        starts[voxel + 1] = count
+    return Links(starts, entries[:count])
+
+
+def coarsen(keys: np.ndarray) -> tuple[Groups, Links, Links]:
+    """The voxels of twice the size, with links from children to parents and back."""
+    lowest_bits = STEP_X | STEP_Y | 1
+    position = keys & (1 << SCENE_SHIFT) - 1
+    parents = group_by_key(keys - position | (position & ~lowest_bits) >> 1)
+    return parents, *_family_links(keys, parents.group_of, len(parents.keys))
+
+
+@kernel
+def _family_links(keys: np.ndarray, parent_of: np.ndarray, parents: int) -> tuple[Links, Links]:
+    starts = np.zeros(parents + 1, np.int32)
+    starts[1:] = np.cumsum(np.bincount(parent_of, minlength=parents))
+    free = starts.copy()
+    down, up = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    for child, parent in enumerate(parent_of):
+        key = keys[child]
+        octant = (key >> 2 * AXIS_BITS & 1) * 4 + (key >> AXIS_BITS & 1) * 2 + (key & 1)
+        down[free[parent]] = child << TAP_BITS | octant
+        free[parent] += 1
+        # Reversed, as a neighbour's tap is when seen from the other side.
+        up[child] = parent << TAP_BITS | 7 - octant
+    return Links(starts, down), Links(np.arange(len(keys) + 1).astype(np.int32), up)

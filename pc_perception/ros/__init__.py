@@ -1,0 +1,1 @@
+"""The lifecycle nodes and the player: the only folder that imports rclpy."""

@@ -1,0 +1,77 @@
+"""Messages about classes and objects."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from pc_perception.classes import PointClass
+from pc_perception.segmentation.boxes import Box
+
+try:
+    import pc_perception_msgs.msg as own_messages
+except ImportError:
+    own_messages = None
+else:
+    # In a checkout, the folder of .msg files imports as an empty package.
+    own_messages = own_messages if hasattr(own_messages, "InstanceArray") else None
+
+# RViz warns about a cube with no thickness.
+THINNEST_MARKER = 0.05
+
+
+def class_list(classes: Sequence[PointClass]) -> Any:
+    entries = [
+        own_messages.PointClass(id=label, name=name, color=_colour(colour), is_object=is_object)
+        for label, (name, colour, is_object) in enumerate(classes)
+    ]
+    return own_messages.PointClassArray(classes=entries)
+
+
+def instance_list(boxes: Sequence[Box], classes: Sequence[PointClass], header: Header) -> Any:
+    entries = [
+        own_messages.Instance(
+            id=box.instance,
+            label=box.label,
+            class_name=classes[box.label].name,
+            score=box.score,
+            pose=_pose(box),
+            size=Vector3(**_named(box.size)),
+            point_count=box.point_count,
+        )
+        for box in boxes
+    ]
+    return own_messages.InstanceArray(header=header, instances=entries)
+
+
+def markers(boxes: Sequence[Box], classes: Sequence[PointClass], header: Header) -> MarkerArray:
+    """A see-through cube for each object, after a marker that clears the frame before."""
+    cubes = [
+        Marker(
+            header=header,
+            ns=classes[box.label].name,
+            id=box.instance,
+            type=Marker.CUBE,
+            pose=_pose(box),
+            scale=Vector3(**_named([max(side, THINNEST_MARKER) for side in box.size])),
+            color=_colour(classes[box.label].colour, opacity=0.35),
+        )
+        for box in boxes
+    ]
+    return MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL), *cubes])
+
+
+def _pose(box: Box) -> Pose:
+    orientation = Quaternion(**_named(box.orientation))
+    return Pose(position=Point(**_named(box.centre)), orientation=orientation)
+
+
+def _named(values: Sequence[float]) -> dict[str, float]:
+    return dict(zip("xyzw", values, strict=False))
+
+
+def _colour(colour: Sequence[int], opacity: float = 1.0) -> ColorRGBA:
+    red, green, blue = (channel / 255 for channel in colour)
+    return ColorRGBA(r=red, g=green, b=blue, a=opacity)

@@ -1,0 +1,51 @@
+"""Publishes a sequence of clouds at a steady pace."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
+
+from pc_perception.cloud import Cloud
+from pc_perception.io import kitti
+from pc_perception.io.files import read_cloud
+from pc_perception.ros.cloud_message import serialised_cloud
+from pc_perception.ros.settings import PlaySettings
+
+# A longer jump means that frames are missing from the folder; nobody wants to sit through it.
+LONGEST_PAUSE = 1.0
+# The subscriber learns of the match a moment after we do, and would miss the first scan.
+SETTLING_TIME = 0.5
+
+
+def paced(drive: list[tuple[float, Path]], settings: PlaySettings) -> Iterator[tuple[float, Cloud]]:
+    """Each scan, with the seconds that should pass after it."""
+    times, paths = zip(*drive, strict=True)
+    pauses = [min(max(b - a, 0), LONGEST_PAUSE) for a, b in itertools.pairwise(times)]
+    scans = list(zip([*pauses, kitti.SCAN_PERIOD], paths, strict=True))
+    for pause, path in itertools.cycle(scans) if settings.loop else scans:
+        yield 1 / settings.rate if settings.rate else pause, read_cloud(path)
+
+
+def play(node: Node, clouds: Iterable[tuple[float, Cloud]], settings: PlaySettings) -> None:
+    """Each cloud is stamped with the time at which it is sent."""
+    publisher = node.create_publisher(PointCloud2, settings.topic, 10)
+    if settings.wait:
+        node.get_logger().info(f"waiting for a subscriber on {publisher.topic_name}")
+        topics = [node.resolve_topic_name(t) for t in (settings.topic, settings.wait_for) if t]
+        while not all(map(node.count_subscribers, topics)):
+            time.sleep(0.05)
+        time.sleep(SETTLING_TIME)
+    due, count = time.monotonic(), 0
+    for pause, cloud in clouds:
+        time.sleep(max(due - time.monotonic(), 0))
+        header = Header(stamp=node.get_clock().now().to_msg(), frame_id=settings.frame)
+        publisher.publish(serialised_cloud(cloud, header))
+        # After a stall, carry on from now rather than send a burst.
+        due, count = max(due + pause, time.monotonic()), count + 1
+    publisher.wait_for_all_acked(Duration(seconds=5))
+    node.get_logger().info(f"played {count} scans")

@@ -1,0 +1,1 @@
+"""JSNet on a sparse voxel backbone, and the Segmenter that runs it."""

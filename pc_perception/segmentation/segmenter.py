@@ -1,0 +1,65 @@
+"""Gives every point of a cloud a class and an object id."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from pc_perception.classes import PointClass, object_labels
+from pc_perception.cloud import Cloud
+from pc_perception.model_file import for_inference, load_model
+from pc_perception.mounting import Mounting
+from pc_perception.ops.mean_shift import mean_shift
+from pc_perception.segmentation.jsnet import JSNet
+from pc_perception.settings import SegmenterSettings, make_settings
+
+
+class Segmenter:
+    def __init__(self, model: JSNet, settings: SegmenterSettings) -> None:
+        self.model, self.settings = for_inference(model, settings.device), settings
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str] = "jsnet-lidar", **settings: Any) -> Segmenter:
+        """`model` is a shipped name or a path. The keywords are those of `SegmenterSettings`."""
+        return cls(load_model(JSNet, model), make_settings(SegmenterSettings, settings))
+
+    @property
+    def classes(self) -> tuple[PointClass, ...]:
+        """What `label` indexes."""
+        return tuple(self.model.config.classes)
+
+    def __call__(self, cloud: Cloud, mounting: Mounting | None = None) -> Cloud:
+        """The same points, in order. No-return and out-of-range points stay unlabelled."""
+        mounting = mounting or Mounting.estimate(cloud.returns(), self.settings)
+        usable = cloud.has_return() & mounting.is_within(cloud.xyz, self.settings.max_range)
+        label, instance = np.zeros((2, len(cloud)), np.uint32)
+        confidence = np.zeros(len(cloud), np.float32)
+        if usable.any():
+            levelled = mounting.level(cloud if usable.all() else cloud[usable])
+            label[usable], instance[usable], confidence[usable] = self._segment(levelled)
+        return replace(cloud, label=label, instance=instance, confidence=confidence)
+
+    @torch.inference_mode()
+    def _segment(self, levelled: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pyramid, voxel_of = self.model.config.voxelise([levelled])
+        logits, embedding = self.model(pyramid.to(torch.device(self.settings.device)))
+        probability, column = logits.softmax(dim=1).max(dim=1)
+        label, confidence = column.cpu().numpy() + 1, probability.cpu().numpy()
+        instance = self._find_objects(label, embedding.cpu().numpy(), np.bincount(voxel_of))
+        return label.take(voxel_of), instance.take(voxel_of), confidence.take(voxel_of)
+
+    def _find_objects(
+        self, label: np.ndarray, embedding: np.ndarray, points: np.ndarray
+    ) -> np.ndarray:
+        """Cluster the voxels of each object class, and number the clusters from 1."""
+        instance = np.zeros(len(label), np.int64)
+        for object_label in np.flatnonzero(object_labels(self.classes)):
+            members = np.flatnonzero(label == object_label)
+            cluster = mean_shift(embedding[members], points[members], self.model.config.bandwidth)
+            large = np.bincount(cluster, points[members]) >= self.settings.min_object_points
+            instance[members] = ((instance.max() + np.cumsum(large)) * large)[cluster]
+        return instance

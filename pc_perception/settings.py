@@ -1,0 +1,128 @@
+"""Every setting, declared once. Keyword arguments, ROS parameters and options come from here."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, TypeVar, get_args, get_type_hints
+
+Vector = tuple[float, float, float]
+
+
+def setting(
+    default: Any,
+    description: str,
+    limits: tuple[float, float] | None = None,
+    choices: tuple[str, ...] | None = None,
+) -> Any:
+    metadata = {"description": description, "limits": limits, "choices": choices}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checks the type and range of each field that a subclass declares with `setting`."""
+
+    def __post_init__(self) -> None:
+        for declared, kind in declared_settings(type(self)):
+            value = getattr(self, declared.name)
+            if value is not None or declared.default is not None:
+                object.__setattr__(self, declared.name, _checked(declared, kind, value))
+
+
+SomeSettings = TypeVar("SomeSettings", bound=Settings)
+
+
+def declared_settings(settings: type[Settings]) -> list[tuple[Field, Any]]:
+    """Each field with its type, less any `| None`."""
+    hints = get_type_hints(settings)
+    return [
+        (each, get_args(hints[each.name])[0] if each.default is None else hints[each.name])
+        for each in fields(settings)
+    ]
+
+
+def make_settings(settings: type[SomeSettings], values: Mapping[str, Any]) -> SomeSettings:
+    """Like `settings(**values)`, but a mistyped name gets a suggestion."""
+    known = [declared.name for declared in fields(settings)]
+    for name in values:
+        if name not in known:
+            likeliest = difflib.get_close_matches(str(name), known, n=1, cutoff=0)[0]
+            raise ValueError(f"there is no setting {name!r}; did you mean {likeliest!r}?")
+    return settings(**values)
+
+
+def _checked(declared: Field, kind: Any, value: Any) -> Any:
+    name, limits, choices = declared.name, declared.metadata["limits"], declared.metadata["choices"]
+    try:
+        if kind == Vector:
+            x, y, z = map(float, value)
+            converted, faithful = (x, y, z), math.isfinite(x + y + z)
+        else:
+            converted = kind(value)
+            faithful = kind is str or converted == value
+    except (TypeError, ValueError, OverflowError):
+        faithful = False
+    if not faithful:
+        expected = "three numbers" if kind == Vector else f"of type {kind.__name__}"
+        raise ValueError(f"{name} must be {expected}, not {value!r}")
+    if limits and not limits[0] <= converted <= limits[1]:
+        raise ValueError(f"{name} must be from {limits[0]} to {limits[1]}, not {value}")
+    if choices and converted not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return converted
+
+
+@dataclass(frozen=True)
+class MountingSettings(Settings):
+    up: Vector | None = setting(
+        None, "Which way is up, in the cloud's frame. Unset: from a fit of the ground."
+    )
+    sensor_height: float | None = setting(
+        None, "Metres from the ground to the sensor. Unset: from a fit of the ground.", (0, 1000)
+    )
+    sensor_origin: Vector | None = setting(
+        None, "Where the sensor is, in the cloud's frame. Unset: from the cloud."
+    )
+    intensity_scale: float | None = setting(
+        None, "The intensity of a white surface. Unset: from the cloud's quantiles.", (1e-9, 1e9)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.up is not None and not any(self.up):
+            raise ValueError("up must be a direction, not all zeros")
+
+
+@dataclass(frozen=True)
+class StageSettings(MountingSettings):
+    device: str = setting("cpu", "Where the networks run: cpu, cuda or cuda:N.")
+    max_range: float = setting(
+        250.0, "Points farther from the sensor, in metres, pass through unlabelled.", (0.1, 1000)
+    )
+
+
+@dataclass(frozen=True)
+class UpsamplerSettings(StageSettings):
+    ratio: int = setting(4, "The output has at most this many times the input's points.", (1, 16))
+    min_spacing: float = setting(
+        0.05, "Gaps narrower than this, in metres, are dense enough and stay as they are.", (0, 10)
+    )
+    min_confidence: float = setting(
+        0.5, "A generated point less likely than this to lie on a surface is dropped.", (0, 1)
+    )
+
+
+@dataclass(frozen=True)
+class SegmenterSettings(StageSettings):
+    min_object_points: int = setting(
+        5, "An object of fewer points keeps its class but gets no id.", (1, 1_000_000)
+    )
+
+
+@dataclass(frozen=True)
+class PipelineSettings(SegmenterSettings, UpsamplerSettings):
+    upsampler: str = setting("pugan-scan", "The upsampling model: a shipped name or a path.")
+    model: str = setting("jsnet-lidar", "The segmentation model: a shipped name or a path.")

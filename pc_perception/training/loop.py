@@ -1,0 +1,167 @@
+"""The training loop: progress, curves, and checkpoints that resume where a kill left off."""
+
+import csv
+import math
+import time
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
+from torch.utils._pytree import tree_map_only
+from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
+
+from pc_perception.model_file import Model, checked_device, save_model
+from pc_perception.training.muon import Muon
+from pc_perception.training.settings import TrainingSettings
+
+CHECKPOINT_VERSION = 1
+STEPS_PER_CURVE_POINT = 50
+# A run may resume on another machine, but these decide what it learns.
+FIXED_SETTINGS = "steps", "batch", "learning_rate", "seed"
+
+
+class Task(nn.Module, ABC):
+    """A model, anything that trains beside it, its data and its losses."""
+
+    model: Model
+    weight_decay: float
+
+    @abstractmethod
+    def draw_batch(self, size: int, rng: np.random.Generator) -> Any:
+        """CPU tensors, in any nest of tuples and lists. It may run in a worker process."""
+
+    @abstractmethod
+    def losses(self, batch: Any) -> dict[str, Tensor]:
+        """Named and already weighted: the loop minimises their sum."""
+
+
+def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
+    """Train, or go on from the checkpoint in `out`. Returns the model file."""
+    device = checked_device(settings.device)
+    task.to(device).train()
+    parameters = list(task.parameters())
+    optimisers = _optimisers(task)
+    run = _Run(task, optimisers, settings, out)
+
+    steps = range(run.steps_done, settings.steps)
+    batches = DataLoader(
+        _Batches(task, settings),
+        batch_size=None,
+        sampler=steps,
+        num_workers=settings.workers,
+        pin_memory=device.type == "cuda",
+    )
+    progress = tqdm(batches, initial=steps.start, total=steps.stop, unit="step", mininterval=2)
+    recent: list[Tensor] = []
+    saved_at = time.monotonic()
+    for step, batch in zip(steps, progress, strict=True):
+        losses = task.losses(
+            tree_map_only(Tensor, lambda t: t.to(device, non_blocking=True), batch)
+        )
+        stacked = torch.stack(list(losses.values()))
+        stacked.sum().backward()
+        nn.utils.clip_grad_norm_(parameters, 2.0)
+        for optimiser in optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = settings.learning_rate * _schedule(step / settings.steps)
+            optimiser.step()
+            optimiser.zero_grad()
+
+        recent.append(stacked.detach())
+        run.steps_done = step + 1
+        if run.steps_done % STEPS_PER_CURVE_POINT == 0 or run.steps_done == settings.steps:
+            means = dict(zip(losses, torch.stack(recent).mean(dim=0).tolist(), strict=True))
+            run.log(means)
+            progress.set_postfix(means, refresh=False)
+            recent.clear()
+        if time.monotonic() - saved_at >= settings.save_every:
+            run.save()
+            saved_at = time.monotonic()
+    run.save()
+    return run.model_path
+
+
+def _optimisers(task: Task) -> list[Optimizer]:
+    """Muon for the linear maps; AdamW for biases, norms and convolution taps."""
+    matrices = [module.weight for module in task.modules() if isinstance(module, nn.Linear)]
+    taken = set(matrices)
+    others = [weights for weights in task.parameters() if weights not in taken]
+    return [Muon(matrices, task.weight_decay), AdamW(others, weight_decay=0.01, fused=True)]
+
+
+def _schedule(done: float) -> float:
+    """A short warm-up, then cosine decay."""
+    return min(0.02 + done / 0.02, (1 + math.cos(math.pi * done)) / 2)
+
+
+class _Batches(Dataset):
+    """A step's batch depends on the seed and the step alone, so resuming changes nothing."""
+
+    def __init__(self, task: Task, settings: TrainingSettings) -> None:
+        self.draw, self.settings = task.draw_batch, settings
+
+    def __getitem__(self, step: int) -> Any:
+        return self.draw(self.settings.batch, np.random.default_rng([self.settings.seed, step]))
+
+
+class _Run:
+    """The files of one run: `checkpoint.pt`, `model.safetensors` and `curves.csv`."""
+
+    def __init__(
+        self, task: Task, optimisers: list[Optimizer], settings: TrainingSettings, out: Path
+    ) -> None:
+        self.task, self.optimisers, self.out = task, optimisers, out
+        self.model_path, self.checkpoint_path = out / "model.safetensors", out / "checkpoint.pt"
+        self.recipe = {name: getattr(settings, name) for name in FIXED_SETTINGS}
+        self.recipe["kind"] = task.model.kind
+        self.steps_done = 0
+        self.curves: list[dict[str, float]] = []
+        out.mkdir(parents=True, exist_ok=True)
+        if self.checkpoint_path.exists():
+            self._resume()
+        elif self.model_path.exists():
+            raise FileExistsError(f"{self.model_path} would be overwritten; choose another folder")
+
+    def log(self, losses: dict[str, float]) -> None:
+        if not math.isfinite(sum(losses.values())):
+            raise ValueError(f"training diverged by step {self.steps_done}: {losses}")
+        self.curves.append({"step": self.steps_done, **losses})
+        with (self.out / "curves.csv").open("w", newline="") as file:
+            writer = csv.DictWriter(file, self.curves[0])
+            writer.writeheader()
+            writer.writerows(self.curves)
+
+    def save(self) -> None:
+        checkpoint = {
+            "format_version": CHECKPOINT_VERSION,
+            "recipe": self.recipe,
+            "steps_done": self.steps_done,
+            "curves": self.curves,
+            "task": self.task.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
+        }
+        # Renamed into place, so that a kill leaves the last checkpoint whole.
+        partial = self.checkpoint_path.with_suffix(".partial")
+        torch.save(checkpoint, partial)
+        partial.replace(self.checkpoint_path)
+        save_model(self.task.model, self.model_path)
+
+    def _resume(self) -> None:
+        checkpoint = torch.load(self.checkpoint_path, map_location="cpu", weights_only=True)
+        if checkpoint["format_version"] > CHECKPOINT_VERSION:
+            raise ValueError(f"{self.checkpoint_path} comes from a newer pc_perception")
+        if checkpoint["recipe"] != self.recipe:
+            raise ValueError(
+                f"{self.out} holds a run with {checkpoint['recipe']}; "
+                "repeat those settings to resume it, or choose another folder"
+            )
+        self.task.load_state_dict(checkpoint["task"])
+        for optimiser, state in zip(self.optimisers, checkpoint["optimisers"], strict=True):
+            optimiser.load_state_dict(state)
+        self.steps_done, self.curves = checkpoint["steps_done"], checkpoint["curves"]
+        tqdm.write(f"Resuming {self.out} after step {self.steps_done}.")

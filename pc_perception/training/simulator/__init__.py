@@ -1,0 +1,1 @@
+"""Simulated streets, seen by simulated LiDARs: for the demo, the tests and training."""

@@ -1,0 +1,3 @@
+# Every class of the loaded model, in order of id.
+
+PointClass[] classes

@@ -1,0 +1,37 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NODES = "pipeline", "upsample", "segment"
+SHARE = "share/pc_perception"
+
+setup(
+    name="pc_perception",
+    version="0.1.0",
+    description="Densifies point clouds and gives every point a class and an object id, on a CPU.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["pc_perception", "pc_perception.*", "cuda_ext"]),
+    install_requires=[
+        "matplotlib>=3.7",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "pyyaml>=5.4",
+        "safetensors>=0.4",
+        "scipy>=1.13",
+        "torch>=2.11",
+        "tqdm>=4.60",
+    ],
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/pc_perception"]),
+        (SHARE, ["package.xml"]),
+        *((f"{SHARE}/{name}", glob(f"{name}/*.*")) for name in ("config", "launch", "models")),
+    ],
+    entry_points={
+        "console_scripts": [
+            "pc-perception = pc_perception.cli:main",
+            "open_rviz = pc_perception.ros.rviz:main",
+            *(f"{node} = pc_perception.cli.node:executable" for node in NODES),
+        ]
+    },
+)
