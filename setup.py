@@ -1,9 +1,10 @@
-from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
 NODES = "pipeline", "upsample", "segment"
 SHARE = "share/pc_perception"
+SHARED = "config", "launch", "models"
 
 setup(
     name="pc_perception",
@@ -25,7 +26,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/pc_perception"]),
         (SHARE, ["package.xml"]),
-        *((f"{SHARE}/{name}", glob(f"{name}/*.*")) for name in ("config", "launch", "models")),
+        *((f"{SHARE}/{name}", [str(path) for path in Path(name).glob("*.*")]) for name in SHARED),
     ],
     entry_points={
         "console_scripts": [

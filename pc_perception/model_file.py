@@ -1,5 +1,6 @@
 """A model is one safetensors file that carries its own kind, configuration and format version."""
 
+import hashlib
 import json
 import os
 from dataclasses import asdict
@@ -28,12 +29,13 @@ SomeModel = TypeVar("SomeModel", bound=Model)
 
 
 def save_model(model: Model, path: Path) -> None:
+    weights = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
     metadata = {
         "format_version": str(FORMAT_VERSION),
         "kind": model.kind,
         "config": json.dumps(asdict(model.config)),
+        "checksum": _checksum(weights),
     }
-    weights = {name: tensor.cpu().contiguous() for name, tensor in model.state_dict().items()}
     partial = path.with_suffix(".partial")
     partial.write_bytes(safetensors.torch.save(weights, metadata))
     partial.replace(path)
@@ -50,8 +52,8 @@ def load_model(expected: type[SomeModel], name: str | os.PathLike[str]) -> SomeM
         if metadata["kind"] != expected.kind:
             raise ValueError(f"it holds a {metadata['kind']} model")
         weights = safetensors.torch.load_file(path)
-        if not all(tensor.isfinite().all() for tensor in weights.values()):
-            raise ValueError("some of its weights are not finite")
+        if metadata["checksum"] != _checksum(weights):
+            raise ValueError("its weights are damaged")
         model = expected(expected.config_class(**json.loads(metadata["config"])))
         model.load_state_dict(weights)
     except KeyError as error:
@@ -59,6 +61,11 @@ def load_model(expected: type[SomeModel], name: str | os.PathLike[str]) -> SomeM
     except (safetensors.SafetensorError, RuntimeError, TypeError, ValueError) as error:
         raise ValueError(f"cannot load {path} as a {expected.kind} model: {error}") from error
     return model
+
+
+def _checksum(weights: dict[str, torch.Tensor]) -> str:
+    data = b"".join(weights[name].numpy().tobytes() for name in sorted(weights))
+    return hashlib.sha256(data).hexdigest()
 
 
 def for_inference(model: SomeModel, device: str) -> SomeModel:

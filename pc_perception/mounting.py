@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pc_perception.cloud import Cloud
+from pc_perception.ops.transform import transformed
 from pc_perception.settings import MountingSettings
 
 SAMPLE_SIZE = 2048
@@ -76,13 +77,6 @@ class Mounting:
         x, y, z = (xyz[:, axis] - self.sensor_origin[axis] for axis in range(3))
         with np.errstate(over="ignore"):
             return x * x + y * y + z * z <= max_range**2
-
-
-def transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    # Column by column: BLAS would wake its threads for a matrix product, and leave them spinning.
-    x, y, z = np.ascontiguousarray(xyz.T)
-    rows = zip(matrix.tolist(), shift.tolist(), strict=True)
-    return np.column_stack([a * x + b * y + c * z + offset for (a, b, c), offset in rows])
 
 
 def _sample(cloud: Cloud) -> Cloud:

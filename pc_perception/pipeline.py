@@ -44,7 +44,7 @@ class Pipeline:
     def __call__(
         self, cloud: Cloud, mounting: Mounting | None = None, timed: Stopwatch | None = None
     ) -> Cloud:
-        """The cloud's returns, bit for bit and in order, then the generated points: all labelled."""
+        """The cloud's returns, unchanged and in order, then the generated points: all labelled."""
         timed = timed or Stopwatch()
         measured = cloud.returns()
         mounting = mounting or Mounting.estimate(measured, self.settings)

@@ -62,7 +62,8 @@ def _checked(declared: Field, kind: Any, value: Any) -> Any:
             converted, faithful = (x, y, z), math.isfinite(x + y + z)
         else:
             converted = kind(value)
-            faithful = kind is str or converted == value
+            # YAML reads 5e1 as text, so text may stand for a number.
+            faithful = converted == value or (kind is not bool and isinstance(value, str))
     except (TypeError, ValueError, OverflowError):
         faithful = False
     if not faithful:
@@ -108,7 +109,7 @@ class StageSettings(MountingSettings):
 class UpsamplerSettings(StageSettings):
     ratio: int = setting(4, "The output has at most this many times the input's points.", (1, 16))
     min_spacing: float = setting(
-        0.05, "Gaps narrower than this, in metres, are dense enough and stay as they are.", (0, 10)
+        0.08, "Gaps narrower than this, in metres, are dense enough and stay as they are.", (0, 10)
     )
     min_confidence: float = setting(
         0.5, "A generated point less likely than this to lie on a surface is dropped.", (0, 1)

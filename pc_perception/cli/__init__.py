@@ -1,6 +1,6 @@
 """The `pc-perception` program: one thin module per command.
 
-A command imports its work inside `run`, so that `--help` is instant and needs neither torch nor ROS.
+A command imports its work inside `run`, so that `--help` is instant and needs no torch or ROS.
 """
 
 import argparse

@@ -15,23 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    import rclpy
-
     from pc_perception.ros.context import ros_running
 
     with ros_running(options.ros_arguments):
-        import torch
+        from pc_perception.ros.node import run_node
 
-        from pc_perception.ros.node import CloudNode
-
-        # One core to a stage: torch's own threads would spin, and starve DDS and the other stage.
-        torch.set_num_threads(1)
-        node = CloudNode(options.name)
-        try:
-            node.autostart()
-            rclpy.spin(node)
-        finally:
-            node.destroy_node()
+        run_node(options.name)
 
 
 def executable() -> int:

@@ -13,8 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    import rclpy
-
     from pc_perception.io import kitti
     from pc_perception.ros.context import ros_running
     from pc_perception.ros.player import paced, play
@@ -22,4 +20,4 @@ def run(options: argparse.Namespace) -> None:
     settings = read_settings(options, PlaySettings)
     drive = kitti.drive(options.source.expanduser())
     with ros_running():
-        play(rclpy.create_node("player"), paced(drive, settings), settings)
+        play(paced(drive, settings), settings)

@@ -45,7 +45,7 @@ def describe_fields(layout: np.dtype) -> list[dict[str, Any]]:
 
 def _layout(message: Any) -> np.dtype:
     """The fields that we use. Of a field with several values, that is the first."""
-    fields: dict[str, Any] = {}
+    fields: Any = {}
     for field in message.fields:
         name = field.name.lower()
         if name not in KNOWN_NAMES:

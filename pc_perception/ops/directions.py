@@ -6,7 +6,7 @@ from pc_perception.ops.jit import kernel
 
 # Bounds the work on degenerate clouds, such as thousands of copies of one point.
 MAX_CANDIDATES_PER_ROW = 48
-SIDEWAYS_COST = 9.0
+SIDEWAYS_COST = np.float32(9)
 
 
 @kernel
@@ -34,23 +34,26 @@ def next_along(
     starts, order = _counting_sort(cell_of, rows * columns)
     along, across = along[order], across[order]
 
+    # Single precision and unsigned indices keep the innermost loop free of conversions and checks.
+    nearest, farthest, half_cell = np.float32(least), np.float32(most), np.float32(cell / 2)
     found = np.empty((2, len(order)), np.int32)
     for side, sign in enumerate((1, -1)):
         for point in range(len(order)):
             u, v = along[point], across[point]
             row, column = int((u + sign * least) / cell), int(v / cell + 0.5)
-            best, best_cost, reach = point, np.inf, most
-            while 0 <= row < rows and sign * ((row + side) * cell - u) <= reach:
+            best, best_cost = np.uint64(point), np.float32(np.inf)
+            edge = max(sign * ((row + side) * cell - u), 0)
+            while 0 <= row < rows and edge <= most and edge * edge < best_cost:
                 start = starts[row * columns + column]
                 stop = min(starts[row * columns + column + 2], start + MAX_CANDIDATES_PER_ROW)
-                for other in range(start, stop):
-                    ahead, aside = sign * (along[other] - u), abs(across[other] - v)
+                for other in range(np.uint64(start), np.uint64(stop)):
+                    ahead, aside = np.float32(sign) * (along[other] - u), abs(across[other] - v)
                     cost = ahead * ahead + SIDEWAYS_COST * aside * aside
-                    fits = (least <= ahead) & (ahead <= most) & (2 * aside <= min(ahead, cell))
-                    if fits & (cost < best_cost):
+                    fits = (nearest <= ahead) & (ahead <= farthest)
+                    if fits & (aside + aside <= ahead) & (aside <= half_cell) & (cost < best_cost):
                         best, best_cost = other, cost
-                reach = min(most, np.sqrt(best_cost))
                 row += sign
+                edge = sign * ((row + side) * cell - u)
             found[side, order[point]] = order[best]
     return found[0], found[1]
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
+import rclpy
+import torch
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
@@ -112,3 +114,14 @@ class CloudNode(LifecycleNode):
                 return response
 
         return guarded
+
+
+def run_node(name: str) -> None:
+    # One core to a stage: torch's own threads would spin, and starve DDS and the other stage.
+    torch.set_num_threads(1)
+    node = CloudNode(name)
+    try:
+        node.autostart()
+        rclpy.spin(node)
+    finally:
+        node.destroy_node()

@@ -1,6 +1,7 @@
 """Messages about classes and objects."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
@@ -10,14 +11,17 @@ from visualization_msgs.msg import Marker, MarkerArray
 from pc_perception.classes import PointClass
 from pc_perception.segmentation.boxes import Box
 
-try:
-    import pc_perception_msgs.msg as own_messages
-except ImportError:
-    own_messages = None
-else:
-    # In a checkout, the folder of .msg files imports as an empty package.
-    own_messages = own_messages if hasattr(own_messages, "InstanceArray") else None
 
+def _import_own_messages() -> Any:
+    """None unless they are built. In a checkout, their source folder imports as an empty module."""
+    try:
+        module = import_module("pc_perception_msgs.msg")
+    except ImportError:
+        return None
+    return module if hasattr(module, "InstanceArray") else None
+
+
+own_messages = _import_own_messages()
 # RViz warns about a cube with no thickness.
 THINNEST_MARKER = 0.05
 

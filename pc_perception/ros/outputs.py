@@ -31,7 +31,7 @@ class Outputs:
     ) -> None:
         """`classes` is empty for a node that does not segment."""
         self._node, self._classes, self._colour = node, classes, colour
-        types = {}
+        types: dict[str, type] = {}
         if upsamples:
             types |= {"measured": PointCloud2, "dense": PointCloud2}
         if classes:

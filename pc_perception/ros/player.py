@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import rclpy
 from rclpy.duration import Duration
-from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
@@ -31,8 +31,9 @@ def paced(drive: list[tuple[float, Path]], settings: PlaySettings) -> Iterator[t
         yield 1 / settings.rate if settings.rate else pause, read_cloud(path)
 
 
-def play(node: Node, clouds: Iterable[tuple[float, Cloud]], settings: PlaySettings) -> None:
+def play(clouds: Iterable[tuple[float, Cloud]], settings: PlaySettings) -> None:
     """Each cloud is stamped with the time at which it is sent."""
+    node = rclpy.create_node("player")
     publisher = node.create_publisher(PointCloud2, settings.topic, 10)
     if settings.wait:
         node.get_logger().info(f"waiting for a subscriber on {publisher.topic_name}")

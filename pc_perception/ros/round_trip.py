@@ -34,7 +34,8 @@ def round_trip(clouds: Sequence[Cloud], rate: float) -> RoundTrip:
     # A namespace of its own keeps it apart from anything else that is running.
     namespace = f"/pc_perception_demo_{os.getpid()}"
     node = rclpy.create_node("demo", namespace=namespace)
-    arrivals, latencies, newest = [], [], []
+    arrivals, latencies = [], []
+    newest: list[PointCloud2] = []
 
     def receive(message: PointCloud2) -> None:
         arrivals.append(time.monotonic())
@@ -49,7 +50,7 @@ def round_trip(clouds: Sequence[Cloud], rate: float) -> RoundTrip:
         try:
             _activate(node, pipeline)
             timed = [(1 / rate, cloud) for cloud in clouds]
-            arguments = node, timed, PlaySettings(topic="points")
+            arguments = timed, PlaySettings(topic=f"{namespace}/points")
             player = threading.Thread(target=play, args=arguments, daemon=True)
             player.start()
             _spin_until(node, pipeline, lambda: not player.is_alive())

@@ -7,7 +7,6 @@ import signal
 import sys
 
 import rclpy
-from rclpy.task import Future
 from sensor_msgs.msg import PointCloud2
 
 from pc_perception import resources
@@ -36,11 +35,9 @@ def main() -> None:
 
 
 def _frame_of_first_cloud(node: rclpy.node.Node) -> str:
-    frame = Future()
-    node.create_subscription(
-        PointCloud2, "measured", lambda cloud: frame.set_result(cloud.header.frame_id), 1
-    )
+    clouds: list[PointCloud2] = []
+    node.create_subscription(PointCloud2, "measured", clouds.append, 1)
     node.get_logger().info("RViz opens when the first cloud arrives")
-    while not frame.done():
+    while not clouds:
         rclpy.spin_once(node)
-    return frame.result()
+    return clouds[0].header.frame_id

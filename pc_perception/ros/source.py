@@ -38,7 +38,7 @@ class Source:
 
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         self.problem = "" if publishers else f"waiting for a publisher on {self.topic}"
-        # Best effort hears any publisher but loses large clouds, so it is only used when it must be.
+        # Best effort hears any publisher but loses large clouds, so it is a last resort.
         offered = {publisher.qos_profile.reliability for publisher in publishers}
         lossy = ReliabilityPolicy.BEST_EFFORT in offered
         reliability = ReliabilityPolicy.BEST_EFFORT if lossy else ReliabilityPolicy.RELIABLE

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from pc_perception.layers import Layer
 from pc_perception.ops.sparse_conv import depthwise_conv
-from pc_perception.segmentation.pyramid import FEATURES, Level, Pyramid
+from pc_perception.segmentation.features import FEATURES
+from pc_perception.segmentation.pyramid import Level, Pyramid
 
 
 class Block(nn.Module):
@@ -50,7 +51,7 @@ class Down(nn.Module):
 
 
 class Up(nn.Module):
-    """Copy from each voxel's parent, weighted per octant and channel, and add the encoder's skip."""
+    """Copy from each voxel's parent, weighted per octant and channel, and add the skip."""
 
     def __init__(self, coarse: int, fine: int, skip: int) -> None:
         super().__init__()

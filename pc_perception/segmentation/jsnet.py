@@ -72,32 +72,50 @@ class PCFF(nn.Module):
         return self.layer.norm(fused).relu_()
 
 
+class GatedPairLayer(Layer):
+    """A layer over `[own, own + other]`, gated by the sigmoid of that pair's channel mean.
+
+    The pair is never built, and `other` may be a single row that all points share.
+    """
+
+    def forward(self, own: Tensor, other: Tensor) -> Tensor:  # type: ignore[override]
+        gate = (own.mean(dim=1, keepdim=True) + other.mean(dim=1, keepdim=True) / 2).sigmoid()
+        first, second = self.linear.weight.T.chunk(2)
+        mapped = (own @ (first + second)).add_(other @ second) * gate
+        bias = self.linear.bias
+        return self.norm(mapped if bias is None else mapped.add_(bias)).relu_()
+
+
 class JISS(nn.Module):
     """Joint instance and semantic segmentation: each branch is enriched with the other."""
 
     def __init__(self, semantic: int, instance: int, classes: int) -> None:
         super().__init__()
         self.to_instance = Layer(semantic, instance)
-        self.to_semantic = Layer(2 * instance, semantic)
-        self.embed = nn.Sequential(
-            Layer(2 * instance, instance), nn.Linear(instance, EMBEDDING_SIZE)
-        )
-        self.classify = nn.Sequential(Layer(2 * semantic, semantic), nn.Linear(semantic, classes))
+        self.to_semantic = GatedPairLayer(2 * instance, semantic)
+        self.instance_head = GatedPairLayer(2 * instance, instance)
+        self.semantic_head = GatedPairLayer(2 * semantic, semantic)
+        self.embed = nn.Linear(instance, EMBEDDING_SIZE)
+        self.classify = nn.Linear(semantic, classes)
 
     def forward(self, semantic: Tensor, instance: Tensor, pyramid: Pyramid) -> Prediction:
-        instance = _gated_pair(instance, self.to_instance(semantic))
-        scenes = torch.arange(len(pyramid.scene_sizes), device=semantic.device)
-        membership = (pyramid.scene_of[:, None] == scenes).to(semantic.dtype)
-        sampled = membership[::CONTEXT_STRIDE].T
-        context = sampled @ self.to_semantic(instance[::CONTEXT_STRIDE])
-        context = context / sampled.sum(dim=1, keepdim=True).clamp(min=1)
-        semantic = _gated_pair(semantic, membership @ context)
-        return Prediction(self.classify(semantic), self.embed(instance))
+        from_semantic = self.to_instance(semantic)
+        from_instance = self.to_semantic(
+            instance[::CONTEXT_STRIDE], from_semantic[::CONTEXT_STRIDE]
+        )
+        context = _scene_means(from_instance, pyramid)
+        logits = self.classify(self.semantic_head(semantic, context))
+        return Prediction(logits, self.embed(self.instance_head(instance, from_semantic)))
 
 
-def _gated_pair(own: Tensor, other: Tensor) -> Tensor:
-    pair = torch.cat([own, own + other], dim=1)
-    return pair * pair.mean(dim=1, keepdim=True).sigmoid()
+def _scene_means(sampled: Tensor, pyramid: Pyramid) -> Tensor:
+    """For each voxel, the mean of the sampled rows of its scene; one row if there is one scene."""
+    if pyramid.scenes == 1:
+        return sampled.mean(dim=0, keepdim=True)
+    scenes = torch.arange(pyramid.scenes, device=sampled.device)
+    membership = (pyramid.scene_of[:, None] == scenes).to(sampled.dtype)
+    shares = membership[::CONTEXT_STRIDE].T
+    return membership @ (shares @ sampled / shares.sum(dim=1, keepdim=True).clamp(min=1))
 
 
 class JSNet(Model):

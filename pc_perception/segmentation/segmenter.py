@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 
 from pc_perception.classes import PointClass, object_labels
 from pc_perception.cloud import Cloud
 from pc_perception.model_file import for_inference, load_model
 from pc_perception.mounting import Mounting
 from pc_perception.ops.mean_shift import mean_shift
+from pc_perception.ops.voxels import group_by_key, voxel_keys
+from pc_perception.segmentation.features import GRID_OFFSET
 from pc_perception.segmentation.jsnet import JSNet
 from pc_perception.settings import SegmenterSettings, make_settings
 
@@ -45,11 +48,21 @@ class Segmenter:
 
     @torch.inference_mode()
     def _segment(self, levelled: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        pyramid, voxel_of = self.model.config.voxelise([levelled])
+        # Generated points are guesses, not evidence: the network sees the measured ones alone.
+        generated = levelled.generated
+        if generated is None or generated.all():
+            generated = np.zeros(len(levelled), bool)
+        measured = levelled[~generated] if generated.any() else levelled
+        pyramid, voxel_of = self.model.config.voxelise([measured])
         logits, embedding = self.model(pyramid.to(torch.device(self.settings.device)))
         probability, column = logits.softmax(dim=1).max(dim=1)
         label, confidence = column.cpu().numpy() + 1, probability.cpu().numpy()
         instance = self._find_objects(label, embedding.cpu().numpy(), np.bincount(voxel_of))
+        if generated.any():
+            size = self.model.config.voxel_size
+            voxel_of = _nearest_voxels(
+                levelled.xyz, ~generated, voxel_of, pyramid.centres.numpy(), size
+            )
         return label.take(voxel_of), instance.take(voxel_of), confidence.take(voxel_of)
 
     def _find_objects(
@@ -63,3 +76,17 @@ class Segmenter:
             large = np.bincount(cluster, points[members]) >= self.settings.min_object_points
             instance[members] = ((instance.max() + np.cumsum(large)) * large)[cluster]
         return instance
+
+
+def _nearest_voxels(
+    xyz: np.ndarray, is_measured: np.ndarray, voxel_of: np.ndarray, centres: np.ndarray, size: float
+) -> np.ndarray:
+    """Extend `voxel_of` from the measured points to all: their own voxel, or else the nearest."""
+    cells, cell_of = group_by_key(voxel_keys(xyz, size, GRID_OFFSET))
+    voxel_of_cell, a_point_in = np.full((2, len(cells)), -1)
+    voxel_of_cell[cell_of[is_measured]] = voxel_of
+    a_point_in[cell_of] = np.arange(len(xyz))
+    unmeasured = voxel_of_cell < 0
+    tree = KDTree(centres, balanced_tree=False, compact_nodes=False)
+    voxel_of_cell[unmeasured] = tree.query(xyz[a_point_in[unmeasured]])[1]
+    return voxel_of_cell.take(cell_of)

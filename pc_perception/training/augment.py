@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pc_perception.cloud import Cloud, concatenate
-from pc_perception.mounting import transformed
+from pc_perception.ops.transform import transformed
 
 
 def turned(cloud: Cloud, yaw: float, mirror: bool = False) -> Cloud:

@@ -51,7 +51,7 @@ def save_before_and_after(
     for title, top in zip(panels, (0.98, 0.48), strict=True):
         box = {"color": np.divide(BACKGROUND, 255)}
         figure.text(0.012, top, title, color="white", size=16, va="top", bbox=box)
-    seen = np.flatnonzero(np.bincount(after.label) > len(after) / 1000)
+    seen = np.flatnonzero(np.bincount(after.label) > len(after) / 1000).tolist()
     patches = [Patch(color=colours[label] / 255, label=classes[label].name) for label in seen]
     figure.legend(
         handles=patches, loc="lower center", ncols=8, facecolor="black", labelcolor="white"

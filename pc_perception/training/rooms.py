@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from pc_perception.classes import ROOM_LABEL
 from pc_perception.cloud import Cloud
 from pc_perception.io import s3dis
-from pc_perception.mounting import transformed
+from pc_perception.ops.transform import transformed
 from pc_perception.training import augment
 from pc_perception.training.streets import draw_path
 

@@ -49,8 +49,8 @@ def training_scans(folder: Path, labelled: bool) -> list[Path]:
 
 def draw_path(folders: Sequence[Sequence[Path]], rng: np.random.Generator) -> Path:
     """Each folder is drawn equally often, so that a small one is not drowned by a large one."""
-    paths = folders[rng.integers(len(folders))]
-    return paths[rng.integers(len(paths))]
+    paths = folders[int(rng.integers(len(folders)))]
+    return paths[int(rng.integers(len(paths)))]
 
 
 @cache

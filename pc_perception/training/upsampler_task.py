@@ -90,7 +90,8 @@ class UpsamplerTask(Task):
         matched = targets.gather(1, nearest.expand(3, -1, -1, -1))
         squared_error = (points - matched).square().sum(dim=0)
         # Two bounded steps: a near miss is worth mending, and a far one does not drown the rest.
-        cost = sum(squared_error / (squared_error + scale**2) for scale in (RIGHT, 2 * WRONG)) / 2
+        near, far = (squared_error / (squared_error + scale**2) for scale in (RIGHT, 2 * WRONG))
+        cost = (near + far) / 2
 
         choice = proposal.surface_logits.log_softmax(dim=0)
         chosen = choice.max(dim=0, keepdim=True).indices

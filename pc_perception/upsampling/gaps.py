@@ -6,6 +6,7 @@ the ring. What a scan lacks lies between a point and the next one *above it in v
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from pc_perception.ops.jit import kernel
 
 WIDEST_GAP = np.radians(7)
 NEAREST_RANGE = 0.05
-FEATURES = 28
+FEATURES = 26
 SURFACES = 5
 
 
@@ -74,65 +75,61 @@ def wide_gaps(view: View, min_spacing: float) -> np.ndarray:
 
 
 def describe(view: View, lower_ends: np.ndarray) -> Gaps:
-    arrays = _describe(view, lower_ends)
-    return Gaps(*(torch.from_numpy(array).movedim(0, -1).contiguous() for array in arrays))
+    lower, upper = _End(view, lower_ends), _End(view, view.above.take(lower_ends))
+    angle, deeper = upper.elevation - lower.elevation, upper.distance - lower.distance
+    rising, about_lower = lower.continued(_End(view, view.below.take(lower.index)), upper)
+    falling, about_upper = upper.continued(_End(view, view.above.take(upper.index)), lower)
+    # Each is scaled so that the differences that matter are about 1.
+    features = np.array(
+        [
+            angle / 0.02,
+            angle / (3 * view.spacing),
+            lower.distance / 15,
+            lower.elevation * 2,
+            deeper / 0.6,
+            deeper / (3 * angle * lower.distance),
+            (view.azimuth.take(upper.index) - view.azimuth.take(lower.index)) * 4 / view.spacing,
+            (view.elevation.take(view.below.take(upper.index)) - lower.elevation) * 4 / angle,
+            *about_lower,
+            *about_upper,
+            *lower.sideways(),
+            *upper.sideways(),
+        ]
+    )
+    features /= 0.4 + 0.4 * np.abs(features)
+    # The candidates: the plane between the ends, and each end's surface, flat or continued.
+    low, high = 1 / lower.distance, 1 / upper.distance
+    surfaces = np.array([[low, low, high, low, falling], [high, low, high, rising, high]])
+    rays = np.array([view.xyz.take(end.index, axis=0).T / end.distance for end in (lower, upper)])
+    return Gaps(*map(torch.from_numpy, (features, surfaces, rays)))
 
 
-@kernel
-def _describe(view: View, lower_ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    features = np.empty((len(lower_ends), FEATURES), np.float32)
-    surfaces = np.empty((len(lower_ends), 2, SURFACES), np.float32)
-    rays = np.empty((len(lower_ends), 2, 3), np.float32)
-    xyz, azimuth, elevation, distance, above, below, left, right, spacing = view
-    for gap, lower in enumerate(lower_ends):
-        upper = above[lower]
-        angle = elevation[upper] - elevation[lower]
-        row = features[gap]
-        row[0] = _squashed(angle / 0.02)
-        row[1] = _squashed(angle / (3 * spacing))
-        row[2] = _squashed(distance[lower] / 15)
-        row[3] = 4 * elevation[lower]
-        row[4] = _squashed(_length(xyz, lower, upper) / 0.6)
-        row[5] = _squashed((distance[upper] - distance[lower]) / (3 * angle * distance[lower]))
-        row[6] = _squashed(4 * (azimuth[upper] - azimuth[lower]) / spacing)
-        row[7] = _squashed(4 * (elevation[below[upper]] - elevation[lower]) / angle)
-        for side in range(2):
-            end, other = (upper, lower) if side else (lower, upper)
-            beyond = above[end] if side else below[end]
-            step = abs(elevation[beyond] - elevation[end])
-            # On a plane, inverse range is linear in the viewing angle.
-            here = 1 / distance[end]
-            continued = here + (here - 1 / distance[beyond]) * angle / (step + 1e-9)
-            continued = min(max(continued, 0.4 * here), 2.5 * here)
+class _End:
+    """One end of each gap."""
 
-            # The candidates: the plane between the ends, and each end's surface flat or continued.
-            surfaces[gap, side, 0] = here
-            surfaces[gap, :, 1 + side] = here
-            surfaces[gap, side, 3 + side], surfaces[gap, 1 - side, 3 + side] = here, continued
-            for axis in range(3):
-                rays[gap, side, axis] = xyz[end, axis] * here
+    def __init__(self, view: View, index: np.ndarray) -> None:
+        self.view, self.index = view, index
+        self.elevation, self.distance = view.elevation.take(index), view.distance.take(index)
 
-            first = 8 + 10 * side
-            row[first] = _squashed(step / angle)
-            row[first + 1] = _squashed((1 / continued - distance[other]) / 0.3)
-            row[first + 2] = _squashed((distance[beyond] - distance[end]) * here / (3 * angle))
-            row[first + 3] = _squashed((azimuth[left[end]] - azimuth[right[end]]) / spacing)
-            for hand in range(2):
-                near = right[end] if hand else left[end]
-                far = right[right[near]] if hand else left[left[near]]
-                column = first + 4 + 3 * hand
-                row[column] = _squashed((distance[near] - distance[end]) / 0.1)
-                row[column + 1] = _squashed((distance[far] - distance[end]) / 0.2)
-                row[column + 2] = near == end
-    return features, surfaces, rays
+    def continued(self, behind: _End, across: _End) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The inverse range that this surface would have across the gap, and features of that."""
+        angle = np.abs(across.elevation - self.elevation)
+        step = np.abs(behind.elevation - self.elevation) / angle
+        # On a plane, inverse range is linear in the viewing angle.
+        slope = (1 - self.distance / behind.distance) / (step + 1e-6)
+        inverse = np.minimum(np.maximum(1 + slope, 0.4), 2.5) / self.distance
+        return inverse, [step, (1 / inverse - across.distance) / 0.3, slope / (3 * angle)]
+
+    def sideways(self) -> Iterator[np.ndarray]:
+        """Whether there are neighbours along the ring, and how much deeper they lie."""
+        for along in self.view.left, self.view.right:
+            near = along.take(self.index)
+            yield near == self.index
+            yield (self.view.distance.take(near) - self.distance) / 0.1
+            yield (self.view.distance.take(along.take(along.take(near))) - self.distance) / 0.2
 
 
 @kernel
 def _length(xyz: np.ndarray, a: int, b: int) -> float:
     x, y, z = xyz[a, 0] - xyz[b, 0], xyz[a, 1] - xyz[b, 1], xyz[a, 2] - xyz[b, 2]
     return np.sqrt(x * x + y * y + z * z)
-
-
-@kernel
-def _squashed(value: float) -> float:
-    return 3 * value / (1 + abs(value))

@@ -15,7 +15,7 @@ from pc_perception.upsampling.gaps import FEATURES, SURFACES, Gaps
 
 @dataclass
 class PUGANConfig:
-    growth: int = 24
+    growth: int = 16
     """The channels that each densely connected layer adds."""
     dense_layers: int = 2
     width: int = 16
@@ -82,13 +82,14 @@ class Attention(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         query, key = self.query_and_key(features).chunk(2)
         weights = (key[:, :, None] * query[:, None]).sum(dim=0).softmax(dim=0)
+        attended = features.clone()
         for value, weight in zip(self.value(features).unbind(1), weights, strict=True):
-            features = features.addcmul(value[:, None], weight)
-        return features
+            attended.addcmul_(value[:, None], weight)
+        return attended
 
 
 class Up(nn.Module):
-    """Copy each gap's features once for each new point, and tell the copies apart by a grid code."""
+    """Copy each gap's features once for each new point, and mark each copy with a grid code."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -96,7 +97,8 @@ class Up(nn.Module):
         self.code = nn.Linear(2, width, bias=False)
 
     def forward(self, features: Tensor, codes: Tensor) -> Tensor:
-        return (self.shared(features)[:, None] + self.code(codes).T[:, :, None]).relu_()
+        offsets = self.code.weight @ codes
+        return (self.shared(features)[:, None] + offsets[:, :, None]).relu_()
 
 
 class UpDownUp(nn.Module):
@@ -123,15 +125,14 @@ class Generator(Model):
         self.config = config
         self.features = DenseFeatures(config)
         self.expansion = UpDownUp(config.width)
-        self.hidden = Linear(config.width, config.width)
         self.head = Linear(config.width, 2 * SURFACES + 2)
 
     def forward(self, gaps: Gaps, ratio: int) -> Proposal:
         """`ratio - 1` new points for each gap."""
         even = torch.arange(1, ratio, device=gaps.features.device) / ratio
-        codes = torch.stack([4 * even - 2, (8 * even - 4).abs() - 1], dim=1)
+        codes = torch.stack([4 * even - 2, (8 * even - 4).abs() - 1])
         expanded = self.expansion(self.features(gaps.features), codes)
-        out = self.head(self.hidden(expanded).relu_())
+        out = self.head(expanded)
         logits, corrections, shift, confidence = out.split([SURFACES, SURFACES, 1, 1])
         # Bounded, so that a group keeps its order and no point strays far from its surface.
         fraction = even[:, None] + _bounded(shift[0]) * (0.45 / ratio)

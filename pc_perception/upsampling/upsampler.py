@@ -18,7 +18,7 @@ from pc_perception.upsampling.gaps import Gaps, View, describe, look_around, wid
 from pc_perception.upsampling.pugan import Generator
 
 # New points per pass of the network: few enough for the CPU's cache, enough to fill a GPU.
-CPU_CHUNK, GPU_CHUNK = 12_000, 1_200_000
+CPU_CHUNK, GPU_CHUNK = 32_000, 1_200_000
 
 
 class NewPoints(NamedTuple):
@@ -27,7 +27,7 @@ class NewPoints(NamedTuple):
     """For each, the measured point whose surface it lies on."""
 
     def added_to(self, measured: Cloud) -> Cloud:
-        """The measured points, then the new ones, which copy every other field from their source."""
+        """The measured points, then the new ones, which copy their source's other fields."""
         dense = measured[np.concatenate([np.arange(len(measured)), self.source])]
         dense.xyz[len(measured) :] = self.xyz
         generated = np.ones(len(dense), bool)

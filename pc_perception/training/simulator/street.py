@@ -1,6 +1,6 @@
 """A random street along the x axis, with its road surface at z = 0."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -24,6 +24,7 @@ REFLECTIVITY = {
     "traffic-sign": (0.7, 1.0),
 }
 LANE_WIDTH = 3.2
+Triple = tuple[float, ...] | np.ndarray
 
 
 def make_street(rng: np.random.Generator, length: float = 160) -> np.ndarray:
@@ -71,9 +72,9 @@ class _Street:
     def add(
         self,
         name: str,
-        foot: Sequence[float],
-        size: Sequence[float],
-        rounding: Sequence[float] = BOX,
+        foot: Triple,
+        size: Triple,
+        rounding: Triple = BOX,
         softness: float = 0,
         clearness: float = 0,
         yaw: float = 0,
@@ -128,8 +129,8 @@ class _Street:
             foot, gaps = (start + width / 2, side * front, 0), self.between(0, 0.6)
             self.add("fence", foot, (width, 0.05, height), clearness=gaps)
         elif border == 1:
-            foot = (start + width / 2, side * (front + 0.5), -0.3)
-            self.add("vegetation", foot, (width, 1, height + 0.3), ROUNDED, softness=0.1)
+            hedge = (start + width / 2, side * (front + 0.5), -0.3)
+            self.add("vegetation", hedge, (width, 1, height + 0.3), ROUNDED, softness=0.1)
         for x in self.spaced(start, start + width, 2, 14):
             y = side * (front + self.between(1, depth))
             if self.rng.random() < 0.5:

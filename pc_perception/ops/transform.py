@@ -1,0 +1,17 @@
+"""Moves points between frames."""
+
+import numpy as np
+
+from pc_perception.ops.jit import kernel
+
+
+@kernel
+def transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """`xyz @ matrix.T + shift`, without waking BLAS's threads and leaving them to spin."""
+    out = np.empty((len(xyz), 3), np.float32)
+    for point in range(len(xyz)):
+        x, y, z = xyz[point, 0], xyz[point, 1], xyz[point, 2]
+        for axis in range(3):
+            turned = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
+            out[point, axis] = turned + shift[axis]
+    return out

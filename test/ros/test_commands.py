@@ -1,0 +1,94 @@
+"""The programs that users run, each in a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ament_index_python import get_package_prefix
+from matplotlib.image import imread
+
+from pc_perception.io import kitti
+
+PROGRAM = [sys.executable, "-m", "pc_perception"]
+
+
+@pytest.fixture
+def run(probe, tmp_path):
+    """Starts a program, by default one that colcon installed, in the probe's namespace."""
+    processes = []
+
+    def start(executable, *arguments, ros=(), **options):
+        path = Path(get_package_prefix("pc_perception"), "lib", "pc_perception", executable)
+        if executable != "pc-perception":
+            arguments = *arguments, "--ros-args", "-r", f"__ns:={probe.namespace}", *ros
+        processes.append(subprocess.Popen([path, *arguments], cwd=tmp_path, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_a_real_drive_comes_out_dense_and_labelled(probe, run, data):
+    sizes = [len(kitti.read_scan(path)) for _, path in kitti.drive(data / "kitti-raw")]
+    heard = probe.listen("labelled")
+    run("pipeline")
+    # Slow enough for a loaded machine: this checks delivery, not speed.
+    player = run("pc-perception", "play", data / "kitti-raw", "--rate=2")
+    widths = []
+
+    def collect():
+        widths.extend(message.width for message in heard)
+        heard.clear()
+        return len(widths) == len(sizes)
+
+    probe.until(collect, seconds=180)
+    assert (np.array(widths) >= 2 * np.array(sizes)).all()
+    assert player.wait(30) == 0
+
+
+def test_play_publishes_an_odometry_sequence_in_order(probe, run, tmp_path):
+    (tmp_path / "velodyne").mkdir()
+    for number in range(3):
+        np.ones((number + 1, 4), np.float32).tofile(tmp_path / f"velodyne/{number:06}.bin")
+    heard = probe.listen("/scans")
+    player = run("pc-perception", "play", tmp_path, "--topic=/scans", "--frame=lidar", "--loop")
+    probe.until(lambda: len(heard) >= 4)
+    assert [message.width for message in heard[:4]] == [1, 2, 3, 1]
+    assert heard[0].header.frame_id == "lidar"
+    player.terminate()
+    assert player.wait(30) == 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_node_exits_cleanly_in_mid_frame(probe, run, scan, number):
+    node = run("segment", ros=["-p", "input_topic:=points"], stderr=subprocess.PIPE, text=True)
+    probe.send(probe.connected(probe.publisher()), scan)
+    probe.idle(0.05)
+    node.send_signal(number)
+    assert "Traceback" not in node.communicate(timeout=30)[1]
+    assert node.returncode == 0
+
+
+def test_rviz_opens_in_the_frame_of_the_clouds(probe, run, small_scan, tmp_path):
+    (tmp_path / "rviz2").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "rviz2").chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    opener = run("open_rviz", env=environment, stdout=subprocess.PIPE, text=True)
+    probe.send(probe.connected(probe.publisher("measured")), small_scan)
+    arguments = opener.communicate(timeout=30)[0]
+    assert "pc_perception.rviz -f sensor" in arguments
+    assert f"/pc_perception/labelled:={probe.namespace}/labelled" in arguments
+
+
+def test_the_demo_prints_a_rate_and_draws_the_street(tmp_path):
+    command = [*PROGRAM, "demo", "--frames=4", "--rate=2"]
+    assert "Rate: " in subprocess.check_output(command, cwd=tmp_path, text=True)
+    red, green, blue, _ = imread(tmp_path / "demo.png").T
+    is_road = (red > 0.9) & (green < 0.3) & (blue > 0.9)
+    assert is_road.mean() > 0.02

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from pc_perception import read_cloud, write_cloud
+from pc_perception.classes import STREET_LABEL
+from pc_perception.cloud import DTYPES, Cloud
+from pc_perception.io import kitti
+
+
+def make_scans(folder, numbers):
+    folder.mkdir(parents=True)
+    for number in numbers:
+        np.ones((3, 4), np.float32).tofile(folder / f"{number:06}.bin")
+
+
+def test_a_written_cloud_keeps_every_field(tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {
+        name: rng.integers(0, 256, (9, 3) if name in ("xyz", "rgb") else 9) for name in DTYPES
+    }
+    cloud = Cloud(**columns)
+    write_cloud(tmp_path / "cloud.NPY", cloud)
+    np.testing.assert_equal(read_cloud(tmp_path / "cloud.NPY").arrays(), cloud.arrays())
+
+
+def test_kitti_and_nuscenes_scans_are_told_apart_by_name(tmp_path):
+    for name, points in ("a.bin", 5), ("a.pcd.bin", 4):
+        np.arange(20, dtype=np.float32).tofile(tmp_path / name)
+        assert len(read_cloud(tmp_path / name)) == points
+
+
+def test_a_truncated_scan_is_refused(tmp_path):
+    (tmp_path / "a.bin").write_bytes(bytes(30))
+    with pytest.raises(ValueError, match="cut short"):
+        read_cloud(tmp_path / "a.bin")
+
+
+def test_a_raw_drive_is_found_from_any_folder_above_it(tmp_path):
+    folder = tmp_path / "day/drive/velodyne_points/data"
+    make_scans(folder, [0, 1])
+    stamps = b"\xef\xbb\xbf2011-09-26 13:04:59.950000123\r\n2011-09-26 13:05:00.075000123\r\n\r\n"
+    (folder.parent / "timestamps.txt").write_bytes(stamps)
+    for start in folder, *folder.parents[:4]:
+        assert [time for time, _ in kitti.drive(start)] == pytest.approx([0, 0.125], abs=1e-5)
+
+
+def test_odometry_times_follow_the_scans_names(tmp_path):
+    make_scans(tmp_path / "velodyne", [0, 2])
+    (tmp_path / "times.txt").write_text("0.0e+00\n1.0e-01\n2.5e-01\n")
+    assert [time for time, _ in kitti.drive(tmp_path)] == [0, 0.25]
+    (tmp_path / "times.txt").write_text("0.0\n")
+    with pytest.raises(ValueError, match=r"no valid time for 000002\.bin"):
+        kitti.drive(tmp_path)
+
+
+def test_several_drives_are_listed_and_none_is_guessed(tmp_path):
+    for sequence in "00", "01":
+        make_scans(tmp_path / sequence / "velodyne", [0])
+    with pytest.raises(ValueError, match=r"(?s)several drives.*00.*01"):
+        kitti.drive(tmp_path)
+
+
+def test_a_moving_and_a_parked_car_with_one_number_are_two_objects(tmp_path):
+    make_scans(tmp_path / "velodyne", [0])
+    (tmp_path / "labels").mkdir()
+    np.array([1 << 16 | 10, 1 << 16 | 252, 60], "<u4").tofile(tmp_path / "labels/000000.label")
+    cloud, _ = kitti.read_labelled_scan(tmp_path / "velodyne/000000.bin")
+    assert cloud.label.tolist() == [STREET_LABEL[name] for name in ("car", "car", "road")]
+    assert cloud.instance.tolist() == [2, 1, 0]

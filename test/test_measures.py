@@ -1,0 +1,71 @@
+"""Measures and losses on cases small enough to work out by hand."""
+
+import numpy as np
+import pytest
+import torch
+
+from pc_perception import Cloud
+from pc_perception.classes import STREET_CLASSES
+from pc_perception.training.losses import class_losses, instance_losses
+from pc_perception.training.measures import SegmentationScore, beam_recovery
+
+CAR, PERSON, ROAD = 1, 6, 9
+
+
+def runs(*parts):
+    """A cloud from (points, label, instance) runs."""
+    counts, labels, instances = zip(*parts, strict=True)
+    label, instance = np.repeat([labels, instances], counts, axis=1)
+    return Cloud(np.zeros((len(label), 3)), label=label, instance=instance)
+
+
+def test_iou_and_panoptic_quality():
+    truth = runs((400, CAR, 1), (100, CAR, 2), (1000, ROAD, 0), (20, PERSON, 3), (70, 0, 0))
+    found = runs((300, CAR, 5), (200, CAR, 6), (40, CAR, 7), (980, ROAD, 0), (70, CAR, 8))
+    score = SegmentationScore(STREET_CLASSES)
+    score.add(found, truth)
+    car, road = 100 * 500 / 540, 100 * 960 / 1020
+    assert score.per_class()["car"]["IoU"] == pytest.approx(car)
+    # One match at 0.75. An IoU of exactly 0.5 is a miss and a false alarm; 40 points are too few.
+    assert score.per_class()["car"]["PQ"] == pytest.approx(100 * 0.75 / 2)
+    assert score.summary() == pytest.approx(
+        {
+            "mIoU": (car + road) / 2,
+            "19-class mIoU": (car + road) / 19,
+            "point accuracy": 146000 / 1520,
+        }
+    )
+
+
+def test_beam_recovery():
+    full = np.outer([0, 1, 2, 3], [1, 0, 0])
+    dense = Cloud(np.outer([0, 1.05, 9], [1, 0, 0]), generated=[False, True, True])
+    assert beam_recovery(dense, full, dropped=full[1:]) == pytest.approx(
+        {
+            "precision": 1 / 2,
+            "recall": 1 / 3,
+            "F": 0.4,
+            "Chamfer (m)": (0.05 + 6) / 2 + (0.05 + 0.95 + 1.95) / 3,
+            "stray (%)": 50,
+        }
+    )
+
+
+def test_pull_and_push_act_only_inside_their_margins_and_scenes():
+    def losses(places, scenes):
+        embedding = torch.tensor(places)[:, None] * torch.eye(5)[0]
+        instance_of = torch.tensor([0, 0, 1, 1])
+        found = instance_losses(embedding, embedding[:, :3], instance_of, torch.tensor(scenes))
+        return found["pull"].item(), found["push"].item()
+
+    assert losses([-0.4, 0.4, 3.0, 3.0], [0, 0]) == (0, 0)
+    assert losses([-1.0, 1.0, 1.0, 1.0], [0, 0]) == pytest.approx((0.5**2 / 4, 2**2))
+    assert losses([0.0, 0.0, 1.0, 1.0], [0, 1]) == (0, 0)
+
+
+def test_unlabelled_points_teach_nothing():
+    logits = torch.randn(4, 3, requires_grad=True)
+    sum(
+        class_losses(logits, torch.tensor([0, 1, 2, 3]), torch.full((4,), 20.0)).values()
+    ).backward()
+    assert logits.grad.any(dim=1).tolist() == [False, True, True, True]
