@@ -41,7 +41,7 @@ class Cloud:
         if np.ndim(self.xyz) != 2:
             raise ValueError(f"xyz must be N×3, not of shape {np.shape(self.xyz)}")
         for name, values in self.arrays().items():
-            array = np.ascontiguousarray(values, DTYPES[name])
+            array: np.ndarray = np.ascontiguousarray(values, DTYPES[name])
             shape = (len(self), 3) if name in ("xyz", "rgb") else (len(self),)
             if array.shape != shape:
                 raise ValueError(f"{name} must have shape {shape}, not {array.shape}")

@@ -8,12 +8,14 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pc_perception.cloud import Cloud
+from pc_perception.ops.ground import find_sensor, fit_ground
 from pc_perception.ops.transform import transformed
 from pc_perception.settings import MountingSettings
 
 SAMPLE_SIZE = 2048
-PLANE_TRIALS = 192
 MAX_TILT = np.radians(40)
+# An origin this near the ground, in metres, may be the robot's base and not the sensor.
+HIGHEST_BASE_FRAME = 0.5
 # Nine in ten points of a street scan return less than this share of what white would.
 TYPICAL_BRIGHTNESS = 0.43
 
@@ -34,16 +36,19 @@ class Mounting:
         sample = _sample(cloud)
         xyz = sample.xyz.astype(np.float64)
         if settings.up is None:
-            rough_up = _conventional_up(xyz)
-            up, ground_level = _fit_ground(xyz, rough_up, may_tilt=True)
+            up, ground_level = fit_ground(xyz, _conventional_up(xyz), MAX_TILT)
         else:
-            rough_up = np.array(settings.up) / np.linalg.norm(settings.up)
-            up, ground_level = _fit_ground(xyz, rough_up, may_tilt=False)
+            up, ground_level = fit_ground(
+                xyz, np.array(settings.up) / np.linalg.norm(settings.up), 0
+            )
 
         height = settings.sensor_height
         origin = np.array(settings.sensor_origin or (0.0, 0.0, 0.0))
-        if settings.sensor_origin is None and _is_robot_frame(xyz, up, ground_level):
-            origin = _find_sensor(xyz, up) if height is None else up * (ground_level + height)
+        if settings.sensor_origin is None and -ground_level < HIGHEST_BASE_FRAME:
+            if height is not None:
+                origin = up * (ground_level + height)
+            elif up[2] > np.cos(MAX_TILT):
+                origin[2] = find_sensor(xyz)
         if height is None:
             height = float(origin @ up - ground_level)
 
@@ -97,56 +102,6 @@ def _conventional_up(xyz: np.ndarray) -> np.ndarray:
     ahead = xyz[:, 2] > 0.5 * np.hypot(xyz[:, 0], xyz[:, 1])
     is_optical = len(xyz) > 0 and ahead.mean() > 0.98
     return np.array([0.0, -1.0, 0.0] if is_optical else [0.0, 0.0, 1.0])
-
-
-def _fit_ground(xyz: np.ndarray, rough_up: np.ndarray, may_tilt: bool) -> tuple[np.ndarray, float]:
-    """The plane `xyz @ up == level` with many points on it and few below it (RANSAC)."""
-    if len(xyz) < 3:
-        return rough_up, 0.0
-    tolerance = np.clip(0.015 * np.median(np.linalg.norm(xyz, axis=1)), 0.02, 0.15)
-    # Indoors the floor is a small part of the cloud, so low points are drawn more often.
-    lowest_first = np.argsort(xyz @ rough_up)
-    draws = np.random.default_rng(0).random((3, PLANE_TRIALS)) * np.linspace(0.05, 1, PLANE_TRIALS)
-    a, b, c = xyz[lowest_first[(draws * len(xyz)).astype(int)]]
-
-    normals = np.cross(b - a, c - a)
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
-    normals *= np.sign(normals @ rough_up)[:, None]
-    normals[(normals @ rough_up < np.cos(MAX_TILT)) | (not may_tilt)] = rough_up
-    levels = (normals * a).sum(axis=1)
-    heights = np.einsum("pk,kn->pn", normals, xyz.T.copy()) - levels[:, None]
-    support = (np.abs(heights) < tolerance).sum(axis=1) - 2 * (heights < -4 * tolerance).sum(axis=1)
-    up, level = normals[support.argmax()], levels[support.argmax()]
-
-    for _ in range(3):
-        ground = xyz[np.abs(xyz @ up - level) < tolerance]
-        centre = ground.mean(axis=0)
-        spread, axes = np.linalg.eigh((ground - centre).T @ (ground - centre))
-        is_plane = spread[1] > 10 * spread[0] + 1e-9
-        if may_tilt and is_plane and abs(axes[:, 0] @ rough_up) > np.cos(MAX_TILT):
-            up = axes[:, 0] * np.sign(axes[:, 0] @ rough_up)
-        level = centre @ up
-    return up, float(level)
-
-
-def _is_robot_frame(xyz: np.ndarray, up: np.ndarray, ground_level: float) -> bool:
-    """A sensor cannot see the ground from the ground, so such an origin is the robot's base."""
-    return len(xyz) > 100 and ground_level > -0.15 and bool(up[2] > np.cos(MAX_TILT))
-
-
-def _find_sensor(xyz: np.ndarray, up: np.ndarray) -> np.ndarray:
-    """The place above the origin from which the points bunch best into rings."""
-    height = xyz @ up
-    distance = np.linalg.norm(xyz - np.outer(height, up), axis=1)
-    candidates = np.arange(0.2, 3.0, 0.02)
-
-    def bunching(sensor_height: float) -> float:
-        elevation = np.sort(np.arctan2(height - sensor_height, distance))
-        steps = np.diff(elevation[::4]) + 1e-4
-        # Fine steps against coarse ones: it does not reward a narrow view as such.
-        return float(np.log(np.convolve(steps, np.ones(16), "valid")).mean() - np.log(steps).mean())
-
-    return up * max(candidates, key=bunching)
 
 
 def _intensity_scale(intensity: np.ndarray | None) -> float:

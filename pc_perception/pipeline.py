@@ -30,7 +30,6 @@ class Pipeline:
         self.settings = settings
         self.upsampler = Upsampler(load_model(Generator, settings.upsampler), settings)
         self.segmenter = Segmenter(load_model(JSNet, settings.model), settings)
-        self._second_core = ThreadPoolExecutor(1, "upsampler")
 
     @classmethod
     def load(cls, preset: str | os.PathLike[str] = "lidar", **settings: Any) -> Pipeline:
@@ -53,8 +52,8 @@ class Pipeline:
             with timed("upsample"), _one_torch_thread():
                 return self.upsampler.generate(measured, mounting)
 
-        with _one_torch_thread():
-            upsampling = self._second_core.submit(upsample)
+        with _one_torch_thread(), ThreadPoolExecutor(1) as second_core:
+            upsampling = second_core.submit(upsample)
             with timed("segment"):
                 labelled = self.segmenter(measured, mounting)
             new_points = upsampling.result()

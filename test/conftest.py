@@ -6,9 +6,10 @@ import pytest
 from pc_perception import Cloud, Pipeline, Segmenter, Upsampler
 from pc_perception.training.simulator.lidar import simulated_drive
 
-# Before rclpy starts, and inherited by every node that a test runs. The second is Humble's name.
+# Before rclpy starts, and inherited by every node that a test runs.
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-os.environ["ROS_LOCALHOST_ONLY"] = str(int(os.environ.get("ROS_DISTRO") == "humble"))
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
 
 

@@ -97,20 +97,26 @@ def _scan_folders(folder: Path) -> Iterator[Path]:
 
 def _times(scans: list[Path]) -> list[float]:
     """Seconds since the first scan. Line n of a times file belongs to the scan named n."""
-    above = scans[0].absolute().parents[1]
-    path = next((p for p in (above / "timestamps.txt", above / "times.txt") if p.exists()), None)
-    if path is None:
+    folder = scans[0].absolute().parent
+    is_raw = folder.name == "data"
+    path = folder.parent / ("timestamps.txt" if is_raw else "times.txt")
+    if folder.name not in ("data", "velodyne") or not path.exists():
         return [index * SCAN_PERIOD for index in range(len(scans))]
-    lines = path.read_text("utf-8-sig").strip().splitlines()
+    lines = path.read_text("utf-8-sig", errors="replace").strip().splitlines()
     seconds = []
     for scan in scans:
         try:
             line = lines[int(scan.stem)].strip()
-            is_date = path.name == "timestamps.txt"
-            seconds.append(np.datetime64(line, "us").item().timestamp() if is_date else float(line))
-        except (IndexError, ValueError, AttributeError) as error:
+            seconds.append(_date_in_seconds(line) if is_raw else float(line))
+        except (IndexError, ValueError) as error:
             raise ValueError(f"{path} has no valid time for {scan.name}: {error}") from error
     return [time - seconds[0] for time in seconds]
+
+
+def _date_in_seconds(text: str) -> float:
+    if not text:
+        raise ValueError("its line is blank")
+    return float((np.datetime64(text, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
 
 
 def _label_path(scan: Path) -> Path:

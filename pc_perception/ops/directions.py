@@ -51,7 +51,7 @@ def next_along(
                     cost = ahead * ahead + SIDEWAYS_COST * aside * aside
                     fits = (nearest <= ahead) & (ahead <= farthest)
                     if fits & (aside + aside <= ahead) & (aside <= half_cell) & (cost < best_cost):
-                        best, best_cost = other, cost
+                        best, best_cost = np.uint64(other), cost
                 row += sign
                 edge = sign * ((row + side) * cell - u)
             found[side, order[point]] = order[best]

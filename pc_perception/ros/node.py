@@ -14,6 +14,7 @@ from rclpy.parameter import Parameter
 
 from pc_perception.presets import read_preset
 from pc_perception.ros import parameters
+from pc_perception.ros.memory import settle_memory
 from pc_perception.ros.outputs import Outputs
 from pc_perception.ros.settings import NAMESPACE, StartSettings, TopicSettings
 from pc_perception.ros.stages import Stage, load_stage
@@ -119,6 +120,7 @@ class CloudNode(LifecycleNode):
 def run_node(name: str) -> None:
     # One core to a stage: torch's own threads would spin, and starve DDS and the other stage.
     torch.set_num_threads(1)
+    settle_memory()
     node = CloudNode(name)
     try:
         node.autostart()

@@ -7,6 +7,7 @@ import signal
 import sys
 
 import rclpy
+from rclpy.node import Node
 from sensor_msgs.msg import PointCloud2
 
 from pc_perception import resources
@@ -34,7 +35,7 @@ def main() -> None:
         os.execvp(command[0], command)
 
 
-def _frame_of_first_cloud(node: rclpy.node.Node) -> str:
+def _frame_of_first_cloud(node: Node) -> str:
     clouds: list[PointCloud2] = []
     node.create_subscription(PointCloud2, "measured", clouds.append, 1)
     node.get_logger().info("RViz opens when the first cloud arrives")

@@ -16,7 +16,7 @@ class StartSettings(Settings):
     sensor: str = setting(
         "lidar", "The preset that gives the other defaults: lidar, depth or a path."
     )
-    method: str = setting("jsnet", "The family of the default model.", choices=("jsnet",))
+    method: str = setting("jsnet", "The segmentation method.", choices=("jsnet",))
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
 
 

@@ -4,6 +4,7 @@ import csv
 import math
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,10 @@ class Task(nn.Module, ABC):
 
     model: Model
     weight_decay: float
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        super().__init__()
+        self.data_names = [folder.resolve().name for folder in folders]
 
     @abstractmethod
     def draw_batch(self, size: int, rng: np.random.Generator) -> Any:
@@ -118,7 +123,7 @@ class _Run:
         self.task, self.optimisers, self.out = task, optimisers, out
         self.model_path, self.checkpoint_path = out / "model.safetensors", out / "checkpoint.pt"
         self.recipe = {name: getattr(settings, name) for name in FIXED_SETTINGS}
-        self.recipe["kind"] = task.model.kind
+        self.recipe |= {"kind": task.model.kind, "data": task.data_names}
         self.steps_done = 0
         self.curves: list[dict[str, float]] = []
         out.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,9 @@ from pc_perception.training.losses import class_losses, instance_losses
 from pc_perception.training.rooms import Rooms
 from pc_perception.training.streets import Streets
 
-INDOOR = JSNetConfig(ROOM_CLASSES, voxel_size=0.06, use_colour=True, embedding_unit=0.3)
+INDOOR = JSNetConfig(
+    ROOM_CLASSES, voxel_size=0.06, use_colour=True, embedding_unit=0.3, bandwidth=2.5
+)
 LOSS_WEIGHTS = {"entropy": 1.0, "iou": 1.0, "pull": 0.2, "push": 0.1, "centre": 0.05}
 
 
@@ -37,7 +39,7 @@ class SegmenterTask(Task):
     weight_decay = 0.05
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        super().__init__()
+        super().__init__(folders)
         indoors = bool(s3dis.find_rooms(folders[0]))
         self.scenes = Rooms(folders) if indoors else Streets(folders)
         self.model: JSNet = JSNet(INDOOR if indoors else JSNetConfig())

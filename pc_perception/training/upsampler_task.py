@@ -48,7 +48,7 @@ class UpsamplerTask(Task):
     weight_decay = 0.001
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        super().__init__()
+        super().__init__(folders)
         self.folders = [training_scans(folder, labelled=False) for folder in folders]
         self.model: Generator = Generator(PUGANConfig())
         self.discriminator = Discriminator(inputs=2)

@@ -1,0 +1,73 @@
+"""Finds the ground in a small sample of a cloud, and the sensor above it."""
+
+import numpy as np
+
+from pc_perception.ops.jit import kernel
+
+PLANE_TRIALS = 512
+# With less of the cloud on it, a plane is no reason to believe in a tilt.
+LEAST_GROUND_SHARE = 0.03
+SENSOR_HEIGHTS = np.arange(0, 3, 0.025)
+LONG_STEP, CLEAR_PEAK = 128, 0.15
+
+
+def fit_ground(xyz: np.ndarray, rough_up: np.ndarray, max_tilt: float) -> tuple[np.ndarray, float]:
+    """The plane `xyz @ up == level` with many points on it and few below it (RANSAC)."""
+    if len(xyz) < 3:
+        return rough_up, 0.0
+    tolerance = np.clip(0.015 * np.median(np.linalg.norm(xyz, axis=1)), 0.02, 0.15)
+    # Indoors the floor is a small part of the cloud, so low points are drawn more often.
+    lowest_first = np.argsort(xyz @ rough_up)
+    draws = np.random.default_rng(0).random((3, PLANE_TRIALS)) * np.geomspace(0.02, 1, PLANE_TRIALS)
+    a, b, c = xyz[lowest_first[(draws * len(xyz)).astype(int)]]
+
+    normals = np.cross(b - a, c - a)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12
+    normals *= np.sign(normals @ rough_up)[:, None]
+    normals[normals @ rough_up <= np.cos(max_tilt)] = rough_up
+    levels = (normals * a).sum(axis=1)
+    support = _support(np.ascontiguousarray(xyz.T), normals, levels, tolerance)
+    # Steep mountings are rare, and a room's corner can pass for a steep floor.
+    support *= (normals @ rough_up) ** 4
+    if support.max() < LEAST_GROUND_SHARE * len(xyz):
+        return rough_up, float(np.quantile(xyz @ rough_up, 0.01))
+
+    up, level = normals[support.argmax()], levels[support.argmax()]
+    for _ in range(3):
+        ground = xyz[np.abs(xyz @ up - level) < tolerance]
+        centre = ground.mean(axis=0)
+        spread, axes = np.linalg.eigh((ground - centre).T @ (ground - centre))
+        is_plane = spread[1] > 10 * spread[0] + 1e-9
+        if is_plane and abs(axes[:, 0] @ rough_up) > np.cos(max_tilt):
+            up = axes[:, 0] * np.sign(axes[:, 0] @ rough_up)
+        level = centre @ up
+    return up, float(level)
+
+
+@kernel
+def _support(
+    columns: np.ndarray, normals: np.ndarray, levels: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """A plane that only slices through a wall has as many points just above it as on it."""
+    support = np.zeros(len(levels))
+    for plane, (x, y, z) in enumerate(normals):
+        total = 0
+        for point in range(columns.shape[1]):
+            along = x * columns[0, point] + y * columns[1, point] + z * columns[2, point]
+            height = (along - levels[plane]) / tolerance
+            total += (abs(height) < 1) - ((height > 3) & (height < 5)) - 2 * (height < -4)
+        support[plane] = total
+    return support
+
+
+def find_sensor(xyz: np.ndarray) -> float:
+    """The place on the z axis from which the points bunch into rings; 0 if none clearly does."""
+    if len(xyz) < 4 * LONG_STEP:
+        return 0.0
+    distance = np.hypot(xyz[:, 0], xyz[:, 1]) + 1e-6
+    slopes = np.sort(((xyz[:, 2] - SENSOR_HEIGHTS[:, None]) / distance).astype(np.float32))
+    # Short steps between slopes against long ones, so that a narrow view as such earns nothing.
+    short, long = (np.log(slopes[:, n::4] - slopes[:, :-n:4] + 1e-5) for n in (4, LONG_STEP))
+    bunching = long.mean(axis=1) - short.mean(axis=1)
+    is_clear = bunching.max() - np.median(bunching) > CLEAR_PEAK
+    return float(SENSOR_HEIGHTS[bunching.argmax()]) if is_clear else 0.0
