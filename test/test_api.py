@@ -1,6 +1,7 @@
 """The promises of Upsampler, Segmenter and Pipeline, with the shipped models."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,3 +136,13 @@ def test_a_box_fits_the_two_visible_sides_of_a_car():
     assert box.centre == pytest.approx([10, 5, -0.95], abs=0.05)
     assert box.size == pytest.approx([4, 2, 1.5], abs=0.05)
     assert (Rotation.from_quat(box.orientation) * turn.inv()).magnitude() < 0.03
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_examples_run(page, scan, tmp_path, monkeypatch):
+    text = (Path(__file__).parents[1] / page).read_text()
+    monkeypatch.chdir(tmp_path)
+    np.column_stack([scan.xyz, scan.intensity]).tofile("000000.bin")
+    names = {}
+    exec(text.split("```python")[1].split("```")[0], names)
+    assert names["result"].generated.sum() > len(scan)
