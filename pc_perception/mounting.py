@@ -38,17 +38,14 @@ class Mounting:
         if settings.up is None:
             up, ground_level = fit_ground(xyz, _conventional_up(xyz), MAX_TILT)
         else:
-            up, ground_level = fit_ground(
-                xyz, np.array(settings.up) / np.linalg.norm(settings.up), 0
-            )
+            up = np.array(settings.up) / np.linalg.norm(settings.up)
+            _, ground_level = fit_ground(xyz, up, max_tilt=0)
 
         height = settings.sensor_height
         origin = np.array(settings.sensor_origin or (0.0, 0.0, 0.0))
-        if settings.sensor_origin is None and -ground_level < HIGHEST_BASE_FRAME:
-            if height is not None:
-                origin = up * (ground_level + height)
-            elif up[2] > np.cos(MAX_TILT):
-                origin[2] = find_sensor(xyz)
+        may_be_base_frame = up[2] > np.cos(MAX_TILT) and -ground_level < HIGHEST_BASE_FRAME
+        if settings.sensor_origin is None and may_be_base_frame:
+            origin[2] = find_sensor(xyz) if height is None else (ground_level + height) / up[2]
         if height is None:
             height = float(origin @ up - ground_level)
 

@@ -30,6 +30,12 @@ def test_an_optical_frame_has_y_down(scan):
     assert estimate(np.column_stack([-y, -z, x])).up == pytest.approx([0, -1, 0], abs=0.03)
 
 
+def test_a_camera_just_above_a_table_keeps_its_origin_and_given_height():
+    table = np.random.default_rng(0).uniform((-0.5, 0.3, 1.5), (0.5, 0.3, 2.5), (3000, 3))
+    mounting = estimate(table, sensor_height=1.0)
+    assert mounting.level(Cloud(table)).xyz[:, 2] == pytest.approx(0.7, abs=1e-3)
+
+
 def test_settings_come_before_the_cloud(scan):
     settings = {"up": (0, 0, -2), "sensor_height": 3, "intensity_scale": 2}
     mounting = estimate(scan.xyz, sensor_origin=(1, 0, 0), **settings)
