@@ -12,6 +12,7 @@ import safetensors.torch
 import torch
 
 from pc_perception import resources
+from pc_perception.devices import checked_device
 from pc_perception.layers import fold_batch_norms
 
 FORMAT_VERSION = 1
@@ -71,10 +72,3 @@ def _checksum(weights: dict[str, torch.Tensor]) -> str:
 def for_inference(model: SomeModel, device: str) -> SomeModel:
     fold_batch_norms(model.eval())
     return model.requires_grad_(False).to(checked_device(device))
-
-
-def checked_device(name: str) -> torch.device:
-    available = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
-    if ("cuda:0" if name == "cuda" else name) not in available:
-        raise ValueError(f"device {name!r} is not available; torch sees {', '.join(available)}")
-    return torch.device(name)

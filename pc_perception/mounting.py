@@ -32,7 +32,7 @@ class Mounting:
 
     @classmethod
     def estimate(cls, cloud: Cloud, settings: MountingSettings) -> Mounting:
-        """Fill in what `settings` leaves unset. `cloud` must have no no-return points."""
+        """Fill in what `settings` leaves unset."""
         sample = _sample(cloud)
         xyz = sample.xyz.astype(np.float64)
         if settings.up is None:
@@ -85,9 +85,8 @@ def _sample(cloud: Cloud) -> Cloud:
     """A few measured points, picked by their own bits, so that point order does not matter."""
     bits = cloud.xyz.view(np.uint32)
     lottery = (bits[:, 0] ^ bits[:, 1] * np.uint32(31) ^ bits[:, 2]) * np.uint32(2654435761)
-    measured = (
-        np.arange(len(cloud)) if cloud.generated is None else np.flatnonzero(~cloud.generated)
-    )
+    real = cloud.has_return()
+    measured = np.flatnonzero(real if cloud.generated is None else real & ~cloud.generated)
     if len(measured) > SAMPLE_SIZE:
         measured = measured[np.argpartition(lottery[measured], SAMPLE_SIZE)[:SAMPLE_SIZE]]
     sample = cloud[measured[np.argsort(lottery[measured])]]

@@ -21,7 +21,7 @@ ROWS = [
     {"upsampling", "segmentation", "io"},
     {"model_file", "mounting", "presets"},
     {"ops"},
-    {"cloud", "classes", "layers", "resources", "settings", "stopwatch"},
+    {"cloud", "classes", "devices", "layers", "resources", "settings", "stopwatch"},
 ]
 ROW_OF = {part: row for row, parts in enumerate(ROWS) for part in parts}
 

@@ -84,5 +84,5 @@ class Outputs:
             rgb = colours.take(cloud.instance, axis=0, mode="wrap")
         else:
             rgb = palette(self._classes).take(cloud.label, axis=0)
-        absent = {name: np.zeros(len(cloud)) for name in ("intensity", "generated")}
-        return Cloud(**(absent | cloud.arrays() | {"rgb": rgb}))
+        absent = {"intensity", "generated"} - cloud.arrays().keys()
+        return replace(cloud, rgb=rgb, **{name: np.zeros(len(cloud)) for name in absent})

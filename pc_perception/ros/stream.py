@@ -56,7 +56,7 @@ class Stream:
                 cloud, header = deserialised_cloud(serialised)
                 cloud = Cloud(cloud.xyz, cloud.intensity, cloud.rgb, cloud.generated)
             with timed("mounting"):
-                mounting = Mounting.estimate(cloud.returns(), self._stage.settings)
+                mounting = Mounting.estimate(cloud, self._stage.settings)
             result = self._stage.process(cloud, mounting, timed)
             with timed("publish"):
                 self._outputs.publish(serialised, result, mounting, header)

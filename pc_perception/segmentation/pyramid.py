@@ -1,14 +1,11 @@
 """Turns levelled clouds into what the backbone reads: voxels at several sizes, linked up."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from pc_perception.cloud import Cloud
 from pc_perception.ops import voxels
@@ -34,9 +31,6 @@ class Pyramid(NamedTuple):
     scene_of: Tensor
     scenes: int
     levels: list[Level]
-
-    def to(self, device: torch.device) -> Pyramid:
-        return tree_map_only(Tensor, lambda tensor: tensor.to(device, non_blocking=True), self)
 
 
 def build_pyramid(

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from pc_perception.classes import PointClass, object_labels
 from pc_perception.cloud import Cloud
+from pc_perception.devices import moved_to
 from pc_perception.model_file import for_inference, load_model
 from pc_perception.mounting import Mounting
 from pc_perception.ops.mean_shift import mean_shift
@@ -37,7 +38,7 @@ class Segmenter:
 
     def __call__(self, cloud: Cloud, mounting: Mounting | None = None) -> Cloud:
         """The same points, in order. No-return and out-of-range points stay unlabelled."""
-        mounting = mounting or Mounting.estimate(cloud.returns(), self.settings)
+        mounting = mounting or Mounting.estimate(cloud, self.settings)
         usable = cloud.has_return() & mounting.is_within(cloud.xyz, self.settings.max_range)
         label, instance = np.zeros((2, len(cloud)), np.uint32)
         confidence = np.zeros(len(cloud), np.float32)
@@ -54,7 +55,7 @@ class Segmenter:
             generated = np.zeros(len(levelled), bool)
         measured = levelled[~generated] if generated.any() else levelled
         pyramid, voxel_of = self.model.config.voxelise([measured])
-        logits, embedding = self.model(pyramid.to(torch.device(self.settings.device)))
+        logits, embedding = self.model(moved_to(self.settings.device, pyramid))
         probability, column = logits.softmax(dim=1).max(dim=1)
         label, confidence = column.cpu().numpy() + 1, probability.cpu().numpy()
         instance = self._find_objects(label, embedding.cpu().numpy(), np.bincount(voxel_of))

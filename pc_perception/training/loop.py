@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
-from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from pc_perception.model_file import Model, checked_device, save_model
+from pc_perception.devices import checked_device, moved_to
+from pc_perception.model_file import Model, save_model
 from pc_perception.training.muon import Muon
 from pc_perception.training.settings import TrainingSettings
 
@@ -65,9 +65,7 @@ def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
     recent: list[Tensor] = []
     saved_at = time.monotonic()
     for step, batch in zip(steps, progress, strict=True):
-        losses = task.losses(
-            tree_map_only(Tensor, lambda t: t.to(device, non_blocking=True), batch)
-        )
+        losses = task.losses(moved_to(device, batch))
         stacked = torch.stack(list(losses.values()))
         stacked.sum().backward()
         nn.utils.clip_grad_norm_(parameters, 2.0)

@@ -55,7 +55,7 @@ def draw_path(folders: Sequence[Sequence[Path]], rng: np.random.Generator) -> Pa
 
 @cache
 def mounting_of(scan: Path) -> Mounting:
-    return Mounting.estimate(kitti.read_scan(scan).returns(), MountingSettings())
+    return Mounting.estimate(kitti.read_scan(scan), MountingSettings())
 
 
 class Streets:

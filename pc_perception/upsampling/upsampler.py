@@ -10,11 +10,12 @@ import numpy as np
 import torch
 
 from pc_perception.cloud import Cloud
+from pc_perception.devices import moved_to
 from pc_perception.model_file import for_inference, load_model
 from pc_perception.mounting import Mounting
 from pc_perception.ops.jit import kernel
 from pc_perception.settings import UpsamplerSettings, make_settings
-from pc_perception.upsampling.gaps import Gaps, View, describe, look_around, wide_gaps
+from pc_perception.upsampling.gaps import View, describe, look_around, wide_gaps
 from pc_perception.upsampling.pugan import Generator
 
 # New points per pass of the network: few enough for the CPU's cache, enough to fill a GPU.
@@ -66,7 +67,7 @@ class Upsampler:
 
     @torch.inference_mode()
     def _fill(self, view: View, lower_ends: np.ndarray) -> NewPoints:
-        gaps = Gaps(*(part.to(self.settings.device) for part in describe(view, lower_ends)))
+        gaps = moved_to(self.settings.device, describe(view, lower_ends))
         proposal = self.model(gaps, self.settings.ratio)
         likeliest = proposal.surface_logits.max(dim=0, keepdim=True).indices
         points = proposal.points(gaps, likeliest)[:, 0].cpu().numpy()
