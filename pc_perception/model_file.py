@@ -55,6 +55,8 @@ def load_model(expected: type[SomeModel], name: str | os.PathLike[str]) -> SomeM
         weights = safetensors.torch.load_file(path)
         if metadata["checksum"] != _checksum(weights):
             raise ValueError("its weights are damaged")
+        if not all(tensor.isfinite().all() for tensor in weights.values()):
+            raise ValueError("some of its weights are not finite")
         model = expected(expected.config_class(**json.loads(metadata["config"])))
         model.load_state_dict(weights)
     except KeyError as error:

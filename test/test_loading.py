@@ -46,6 +46,14 @@ def test_a_bad_model_file_is_refused(content, cause, tmp_path):
         Segmenter.load(tmp_path / "model")
 
 
+def test_a_model_saved_after_training_diverged_is_refused(tmp_path):
+    model = model_file.load_model(JSNet, "jsnet-lidar")
+    next(model.parameters()).data.fill_(float("nan"))
+    model_file.save_model(model, tmp_path / "model")
+    with pytest.raises(ValueError, match="not finite"):
+        Segmenter.load(tmp_path / "model")
+
+
 def test_an_unknown_model_lists_the_shipped_ones():
     with pytest.raises(FileNotFoundError, match="jsnet-lidar"):
         Segmenter.load("jsnet-lidr")
