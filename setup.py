@@ -14,14 +14,17 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["pc_perception", "pc_perception.*", "cuda_ext"]),
     install_requires=[
+        "charset-normalizer>=3",  # for trimesh, on meshes whose comments are not UTF-8
         "matplotlib>=3.7",
         "numba>=0.60",
         "numpy>=1.26",
         "pyyaml>=5.4",
+        "rtree>=1.0",  # for trimesh's distances to a mesh
         "safetensors>=0.4",
         "scipy>=1.13",
         "torch>=2.11",
         "tqdm>=4.60",
+        "trimesh>=4.6",
     ],
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/pc_perception"]),

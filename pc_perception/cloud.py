@@ -65,6 +65,12 @@ class Cloud:
         largest = np.maximum(np.maximum(x, y), z)
         return np.isfinite(largest) & (largest > 0)
 
+    def is_evidence(self) -> np.ndarray:
+        """The points to judge by: the measured ones, or all if an upsampler replaced them."""
+        if self.generated is None or self.generated.all():
+            return np.ones(len(self), bool)
+        return ~self.generated
+
     def returns(self) -> Cloud:
         """This cloud without its no-return points."""
         real = self.has_return()

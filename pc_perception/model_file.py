@@ -15,7 +15,7 @@ from pc_perception import resources
 from pc_perception.devices import checked_device
 from pc_perception.layers import fold_batch_norms
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Model(torch.nn.Module):
@@ -42,27 +42,31 @@ def save_model(model: Model, path: Path) -> None:
     partial.replace(path)
 
 
-def load_model(expected: type[SomeModel], name: str | os.PathLike[str]) -> SomeModel:
+def load_model(
+    expected: type[SomeModel] | tuple[type[SomeModel], ...], name: str | os.PathLike[str]
+) -> SomeModel:
     """Read a shipped model by name, or any by path."""
+    kinds = {each.kind: each for each in (expected if isinstance(expected, tuple) else [expected])}
     path = resources.find(name, "models", ".safetensors")
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             metadata = file.metadata() or {}
         if int(metadata["format_version"]) > FORMAT_VERSION:
             raise ValueError("it comes from a newer pc_perception")
-        if metadata["kind"] != expected.kind:
+        if metadata["kind"] not in kinds:
             raise ValueError(f"it holds a {metadata['kind']} model")
         weights = safetensors.torch.load_file(path)
         if metadata["checksum"] != _checksum(weights):
             raise ValueError("its weights are damaged")
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise ValueError("some of its weights are not finite")
-        model = expected(expected.config_class(**json.loads(metadata["config"])))
+        kind = kinds[metadata["kind"]]
+        model = kind(kind.config_class(**json.loads(metadata["config"])))
         model.load_state_dict(weights)
     except KeyError as error:
         raise ValueError(f"{path} is no pc_perception model: its metadata lacks {error}") from error
     except (safetensors.SafetensorError, RuntimeError, TypeError, ValueError) as error:
-        raise ValueError(f"cannot load {path} as a {expected.kind} model: {error}") from error
+        raise ValueError(f"cannot load {path} as a {' or '.join(kinds)} model: {error}") from error
     return model
 
 

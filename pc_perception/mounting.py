@@ -8,7 +8,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pc_perception.cloud import Cloud
-from pc_perception.ops.ground import find_sensor, fit_ground
+from pc_perception.ops.ground import fit_ground
+from pc_perception.ops.rings import bunching, find_sensor
 from pc_perception.ops.transform import transformed
 from pc_perception.settings import MountingSettings
 
@@ -16,6 +17,9 @@ SAMPLE_SIZE = 2048
 MAX_TILT = np.radians(40)
 # An origin this near the ground, in metres, may be the robot's base and not the sensor.
 HIGHEST_BASE_FRAME = 0.5
+# How far above a sensor's origin its beams may meet, in metres. KITTI's do at 0.2.
+BEAM_OFFSETS = np.linspace(-0.3, 0.3, 25)
+CLEARER_RINGS = 0.1
 # Nine in ten points of a street scan return less than this share of what white would.
 TYPICAL_BRIGHTNESS = 0.43
 
@@ -57,6 +61,20 @@ class Mounting:
     def up(self) -> np.ndarray:
         return self.rotation[2]
 
+    def along_rings(self, cloud: Cloud) -> Mounting:
+        """For a spinning sensor, the frame in which each ring is level; for any other, this one.
+
+        That frame has the cloud's own z axis, and its origin is where the beams meet.
+        """
+        xyz = _sample(cloud).xyz
+        rotation = np.diag([1, 1, 1] if self.up[2] >= 0 else [1, -1, -1]).astype(np.float32)
+        upright = replace(self, rotation=rotation)
+        scores = bunching(upright.from_sensor(xyz), BEAM_OFFSETS)
+        if scores.max() < bunching(self.from_sensor(xyz), np.zeros(1))[0] + CLEARER_RINGS:
+            return self
+        offset = upright.up * np.float32(BEAM_OFFSETS[scores.argmax()])
+        return replace(upright, sensor_origin=self.sensor_origin + offset)
+
     def from_sensor(self, xyz: np.ndarray) -> np.ndarray:
         """Points along the levelled axes, relative to the sensor."""
         return transformed(xyz, self.rotation, -self.rotation @ self.sensor_origin)
@@ -85,8 +103,7 @@ def _sample(cloud: Cloud) -> Cloud:
     """A few measured points, picked by their own bits, so that point order does not matter."""
     bits = cloud.xyz.view(np.uint32)
     lottery = (bits[:, 0] ^ bits[:, 1] * np.uint32(31) ^ bits[:, 2]) * np.uint32(2654435761)
-    real = cloud.has_return()
-    measured = np.flatnonzero(real if cloud.generated is None else real & ~cloud.generated)
+    measured = np.flatnonzero(cloud.has_return() & cloud.is_evidence())
     if len(measured) > SAMPLE_SIZE:
         measured = measured[np.argpartition(lottery[measured], SAMPLE_SIZE)[:SAMPLE_SIZE]]
     sample = cloud[measured[np.argsort(lottery[measured])]]

@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any
-
-import torch
 
 from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
@@ -19,8 +14,8 @@ from pc_perception.segmentation.jsnet import JSNet
 from pc_perception.segmentation.segmenter import Segmenter
 from pc_perception.settings import PipelineSettings, make_settings
 from pc_perception.stopwatch import Stopwatch
-from pc_perception.upsampling.pugan import Generator
-from pc_perception.upsampling.upsampler import NewPoints, Upsampler
+from pc_perception.upsampling.upsampler import Upsampler
+from pc_perception.workers import workers
 
 
 class Pipeline:
@@ -28,7 +23,7 @@ class Pipeline:
 
     def __init__(self, settings: PipelineSettings) -> None:
         self.settings = settings
-        self.upsampler = Upsampler(load_model(Generator, settings.upsampler), settings)
+        self.upsampler = Upsampler(settings.upsampler, settings)
         self.segmenter = Segmenter(load_model(JSNet, settings.model), settings)
 
     @classmethod
@@ -43,29 +38,18 @@ class Pipeline:
     def __call__(
         self, cloud: Cloud, mounting: Mounting | None = None, timed: Stopwatch | None = None
     ) -> Cloud:
-        """The cloud's returns, unchanged and in order, then the generated points: all labelled."""
+        """What the upsampler would return, with every point labelled."""
         timed = timed or Stopwatch()
         measured = cloud.returns()
         mounting = mounting or Mounting.estimate(measured, self.settings)
 
-        def upsample() -> NewPoints:
-            with timed("upsample"), _one_torch_thread():
-                return self.upsampler.generate(measured, mounting)
-
-        with _one_torch_thread(), ThreadPoolExecutor(1) as second_core:
-            upsampling = second_core.submit(upsample)
+        def segment() -> Cloud:
             with timed("segment"):
-                labelled = self.segmenter(measured, mounting)
-            new_points = upsampling.result()
-        return new_points.added_to(labelled)
+                return self.segmenter(measured, mounting)
 
-
-@contextmanager
-def _one_torch_thread() -> Iterator[None]:
-    """Two stages that each spread over every core would only get in each other's way."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+        with workers(at_least=2) as pool:
+            labelling = pool.submit(segment)
+            # Upsampling comes in chunks, so the segmenter's core joins in once it is free.
+            with timed("upsample"):
+                new_points = self.upsampler.generate(measured, pool, mounting)
+            return self.upsampler.combine(labelling.result(), new_points)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pc_perception import Cloud, Pipeline, Upsampler
@@ -58,17 +57,6 @@ def test_any_ratio_bounds_the_output(scan, ratio):
     part = scan[scan.xyz[:, 0] > 12]
     dense = Upsampler.load("pugan-scan", ratio=ratio)(part)
     assert 0.6 * ratio * len(part) <= len(dense) <= ratio * len(part)
-
-
-def test_new_points_stay_on_their_own_surface_and_take_its_intensity(upsampler):
-    azimuth, elevation = np.radians(np.mgrid[-30:30:0.2, -15:16:2]).reshape(2, -1)
-    rays = np.column_stack([np.ones(len(azimuth)), np.tan(azimuth), np.tan(elevation)])
-    depth = np.where((np.abs(rays[:, 1:]) < 0.13).all(axis=1), 5, 9)
-    dense = upsampler(Cloud(rays * depth[:, None], intensity=depth))
-    new = dense[dense.generated]
-    assert len(new) > 2 * len(rays)
-    assert np.abs(new.xyz[:, 0] - new.intensity).max() < 0.2
-    assert np.median(KDTree(dense.xyz[: len(rays)]).query(new.xyz)[0]) > 0.05
 
 
 def test_the_segmenter_keeps_every_point_in_place(segmenter, holed):

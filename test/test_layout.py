@@ -21,7 +21,7 @@ ROWS = [
     {"upsampling", "segmentation", "io"},
     {"model_file", "mounting", "presets"},
     {"ops"},
-    {"cloud", "classes", "devices", "layers", "resources", "settings", "stopwatch"},
+    {"cloud", "classes", "devices", "layers", "resources", "settings", "stopwatch", "workers"},
 ]
 ROW_OF = {part: row for row, parts in enumerate(ROWS) for part in parts}
 
@@ -59,8 +59,9 @@ def test_the_command_line_starts_without_heavy_imports():
 
 
 def test_training_needs_no_ros():
-    tasks = "pc_perception.training.segmenter_task, pc_perception.training.upsampler_task"
-    assert "rclpy" not in modules_after(f"import {tasks}, pc_perception.training.evaluation")
+    parts = "segmenter_task upsampling.scan_task upsampling.object_task upsampling.evaluation"
+    names = ", ".join(f"pc_perception.training.{part}" for part in parts.split())
+    assert "rclpy" not in modules_after(f"import {names}")
 
 
 @pytest.mark.parametrize("settings", [StartSettings, TopicSettings, PipelineSettings])

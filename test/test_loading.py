@@ -1,11 +1,13 @@
 """Models, presets and settings: what loads, and what is refused with a reason."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
 
-from pc_perception import Cloud, Pipeline, Segmenter, model_file
+from pc_perception import Cloud, Pipeline, Segmenter, Upsampler, model_file
 from pc_perception.resources import shipped
 from pc_perception.segmentation.jsnet import JSNet
 
@@ -17,6 +19,14 @@ def test_a_saved_model_gives_the_same_labels(segmenter, scan, tmp_path):
     copy = Segmenter.load(tmp_path / "copy")
     assert copy.classes == segmenter.classes
     np.testing.assert_array_equal(copy(scan).label, segmenter(scan).label)
+
+
+def test_a_version_1_upsampler_gives_the_points_that_it_gave():
+    stored = Path(__file__).with_name("stored")
+    then = np.load(stored / "version-1-result.npz")
+    upsampler = Upsampler.load(stored / "version-1-pugan.safetensors", up=(0, 0, 1))
+    now = upsampler(Cloud(then["measured"]))
+    np.testing.assert_allclose(now.xyz[now.generated], then["generated"], atol=1e-3)
 
 
 def test_preparing_for_inference_changes_no_output(scan):

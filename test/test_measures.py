@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 import torch
+import trimesh
 
 from pc_perception import Cloud
 from pc_perception.classes import STREET_CLASSES
 from pc_perception.training.losses import class_losses, instance_losses
-from pc_perception.training.measures import SegmentationScore, beam_recovery
+from pc_perception.training.measures import SegmentationScore
+from pc_perception.training.upsampling.baselines import between_rings
+from pc_perception.training.upsampling.measures import beam_recovery, shape_errors
 
 CAR, PERSON, ROAD = 1, 6, 9
 
@@ -39,8 +42,8 @@ def test_iou_and_panoptic_quality():
 
 def test_beam_recovery():
     full = np.outer([0, 1, 2, 3], [1, 0, 0])
-    dense = Cloud(np.outer([0, 1.05, 9], [1, 0, 0]), generated=[False, True, True])
-    assert beam_recovery(dense, full, dropped=full[1:]) == pytest.approx(
+    generated = np.outer([1.05, 9], [1, 0, 0])
+    assert beam_recovery(full[:1], generated, dropped=full[1:]) == pytest.approx(
         {
             "precision": 1 / 2,
             "recall": 1 / 3,
@@ -49,6 +52,25 @@ def test_beam_recovery():
             "stray (%)": 50,
         }
     )
+
+
+def test_rings_are_joined_on_a_plane_but_not_across_a_jump():
+    xyz = np.array([[10, 0, -2], [0, 10, -2], [8, 0, -2], [0, 4, -2]])
+    (new,) = between_rings(xyz, np.array([0, 0, 2, 2]), ratio=2)
+    assert new == pytest.approx([8.9, 0, -2], abs=0.02)
+
+
+def test_shape_errors():
+    box = trimesh.creation.box((2, 2, 2))
+    truth = box.sample(4000)
+    # Each cloud is put in its own unit ball for CD and HD, but not for P2F.
+    larger = shape_errors(1.01 * truth, truth, box)
+    assert (larger["CD"], larger["HD"]) == pytest.approx((0, 0), abs=1e-9)
+    assert larger["P2F"] == pytest.approx(10, rel=0.02)
+
+    cross = np.vstack([np.eye(3), -np.eye(3)])
+    shorter = shape_errors(cross * (1, 1, 0.9), cross, box)
+    assert (shorter["CD"], shorter["HD"]) == pytest.approx((1000 * 0.01 * 2 / 3, 1000 * 0.02))
 
 
 def test_pull_and_push_act_only_inside_their_margins_and_scenes():

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.distance import cdist
 
 from pc_perception.ops import voxels
 from pc_perception.ops.directions import next_along
 from pc_perception.ops.mean_shift import mean_shift
+from pc_perception.ops.sampling import farthest_points
 from pc_perception.ops.sparse_conv import depthwise_conv
 
 SEEDS = range(3)
@@ -78,6 +80,21 @@ def test_next_along_finds_the_cheapest_neighbour(seed):
         fits = (ahead >= least) & (ahead <= most) & (2 * aside <= np.minimum(ahead, cell))
         best = np.where(fits, ahead**2 + 9 * aside**2, np.inf).argmin(axis=1)
         np.testing.assert_array_equal(ours, np.where(fits.any(axis=1), best, np.arange(600)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("avoided", [0, 20])
+def test_each_farthest_point_is_the_farthest(seed, avoided):
+    rng = np.random.default_rng(seed)
+    xyz = rng.normal(size=(rng.integers(1, 900), 3)).astype(np.float32)
+    xyz, avoid = np.vstack([xyz, xyz[:40]]), rng.normal(size=(avoided, 3))
+    picks = farthest_points(xyz, len(xyz), avoid)
+    assert sorted(picks) == list(range(len(xyz)))
+    assert avoided or picks[0] == 0
+    distance = cdist(xyz, avoid).min(axis=1, initial=np.inf)
+    for pick in picks:
+        assert distance[pick] >= distance.max() - 1e-5
+        distance = np.minimum(distance, np.linalg.norm(xyz - xyz[pick], axis=1))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

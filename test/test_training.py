@@ -1,13 +1,16 @@
 import csv
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import trimesh
 
-from pc_perception import Segmenter, Upsampler
+from pc_perception import Cloud, Segmenter, Upsampler
 from pc_perception.classes import ROOM_CLASSES, STREET_CLASSES
 from pc_perception.cli import main
 from pc_perception.io import kitti
@@ -15,6 +18,7 @@ from pc_perception.training.simulator.lidar import Lidar
 from pc_perception.training.simulator.street import make_street
 from pc_perception.training.streets import training_scans
 
+STORED = Path(__file__).with_name("stored")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -55,6 +59,81 @@ def test_a_model_learns_and_can_be_evaluated(stage, load, loss, figure, streets,
     assert load(model).model.kind in ("jsnet", "pugan")
     assert main(["evaluate", stage, str(streets), f"--model={model}"]) == 0
     assert figure in capsys.readouterr().out
+
+
+@pytest.fixture(scope="module")
+def meshes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("meshes")
+    trimesh.creation.icosphere().export(root / "ball.STL")
+    trimesh.creation.box((1, 1, 2)).export(root / "box.obj")
+    return root
+
+
+@pytest.mark.parametrize(
+    ("options", "loss"),
+    [(["--paper", "--learning-rate=0.002"], "emd"), ([], "coverage")],
+    ids=["paper", "shipped"],
+)
+def test_an_object_model_learns(options, loss, meshes, tmp_path):
+    ball, errors = Cloud(trimesh.creation.icosphere(4).vertices), []
+    for steps in 1, 100:
+        out = tmp_path / str(steps)
+        assert main(train("upsampler", meshes, out, steps, f"--device={DEVICE}", *options)) == 0
+        dense = Upsampler.load(out / "model.safetensors")(ball)
+        assert len(dense) == 4 * len(ball)
+        errors.append(np.abs(np.linalg.norm(dense.xyz, axis=1) - 1).mean())
+    assert errors[1] < 0.7 * errors[0]
+    first, last = csv.DictReader((out / "curves.csv").read_text().splitlines())
+    assert first.keys() >= {"emd", "uniform", "repulsion", "adversarial", "discriminator"}
+    assert float(last[loss]) < 0.9 * float(first[loss])
+
+
+@pytest.mark.parametrize("paper", ["--paper", "--no-paper"])
+@pytest.mark.parametrize(
+    "variant",
+    [
+        ["--expansion=pu-net", "--no-discriminator"],
+        ["--expansion=mpu", "--no-uniform-loss"],
+        ["--expansion=up", "--no-attention"],
+    ],
+)
+def test_every_variant_trains_and_runs(paper, variant, meshes, tmp_path):
+    assert main(train("upsampler", meshes, tmp_path, 2, paper, *variant)) == 0
+    curves = (tmp_path / "curves.csv").read_text()
+    assert ("adversarial" in curves) == ("--no-discriminator" not in variant)
+    assert ("uniform" in curves) == ("--no-uniform-loss" not in variant)
+    upsampler = Upsampler.load(tmp_path / "model.safetensors", ratio=6)
+    assert "Attention" not in str(upsampler.model)
+    assert len(upsampler(Cloud(trimesh.creation.icosphere(1).vertices))) == 6 * 42
+    # Without those options, it is another run.
+    assert main(train("upsampler", meshes, tmp_path, 2, paper)) == 1
+
+
+def test_a_plain_folder_of_meshes_can_be_evaluated(meshes, capsys):
+    assert main(["evaluate", "upsampler", str(meshes), "--ratio=2"]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert [row[0] for row in rows[:6]] == ["uniform", "CD", "HD", "P2F", "uniformity", "random"]
+    model, given = map(float, rows[6][1:3])
+    assert model < given
+
+
+@pytest.mark.parametrize("content", ["", "OFF\n3 1 0\n0 0 0\n1 0", "OFF\n1 0 0\n0 0 0\n"])
+def test_a_bad_mesh_is_named(content, tmp_path, capsys):
+    (tmp_path / "bad.off").write_text(content)
+    assert main(train("upsampler", tmp_path, tmp_path / "run", 1)) == 1
+    assert "bad.off" in capsys.readouterr().err
+
+
+def test_a_version_1_run_resumes_with_its_own_network(streets, tmp_path, capsys):
+    shutil.copy(STORED / "version-1-checkpoint.pt", tmp_path / "checkpoint.pt")
+    (tmp_path / "streets").mkdir()
+    shutil.copytree(streets / "sequences", tmp_path / "streets/sequences")
+    before = torch.load(tmp_path / "checkpoint.pt")
+    assert main(train("upsampler", tmp_path / "streets", tmp_path, 400)) == 0
+    assert "after step 395" in capsys.readouterr().out
+    after = torch.load(tmp_path / "checkpoint.pt")
+    assert after["curves"][:-1] == before["curves"]
+    torch.testing.assert_close(after["task"], before["task"], atol=1e-3, rtol=0)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(streets, tmp_path):

@@ -9,16 +9,18 @@ from pc_perception.settings import SegmenterSettings, UpsamplerSettings
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     stages = parser.add_subparsers(dest="stage", required=True)
-    upsampler = stages.add_parser("upsampler", help="Beam recovery.")
+    upsampler = stages.add_parser(
+        "upsampler", help="Beam recovery on scans; CD, HD, P2F and uniformity on meshes."
+    )
     segmenter = stages.add_parser("segmenter", help="IoU and panoptic quality.")
     for stage, model, settings in (
-        (upsampler, "pugan-scan", UpsamplerSettings),
+        (upsampler, "pugan-scan for scans, and pugan-object for meshes", UpsamplerSettings),
         (segmenter, "jsnet-lidar", SegmenterSettings),
     ):
         stage.add_argument(
-            "data", type=Path, help="Sequence 08 or Area 5 of it if there is one, else all of it."
+            "data", type=Path, help="Its sequence 08, Area 5 or test folder; with none, all of it."
         )
-        stage.add_argument("--model", default=model, help=f"A name or a path. Default: {model}.")
+        stage.add_argument("--model", help=f"A name or a path. Default: {model}.")
         stage.add_argument("--frames", type=int, nargs="+", default=(), help="Only these scans.")
         add_settings(stage, settings)
     segmenter.add_argument(
@@ -27,16 +29,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from pc_perception import Segmenter, Upsampler
-    from pc_perception.training.evaluation import score_segmenter, score_upsampler
+    (_evaluate_upsampler if options.stage == "upsampler" else _evaluate_segmenter)(options)
 
-    if options.stage == "upsampler":
-        upsampler = Upsampler.load(options.model, **vars(read_settings(options, UpsamplerSettings)))
-        for name, value in score_upsampler(upsampler, options.data, options.frames).items():
-            print(f"{name:<16}{value:8.3f}")
+
+def _evaluate_upsampler(options: argparse.Namespace) -> None:
+    from pc_perception import Upsampler
+    from pc_perception.io import kitti
+    from pc_perception.training.upsampling.evaluation import score_scans, score_shapes
+
+    settings = read_settings(options, UpsamplerSettings)
+    if kitti.find_scans(options.data, labelled=False):
+        upsampler = Upsampler(options.model or "pugan-scan", settings)
+        _print_table("", score_scans(upsampler, options.data, options.frames))
         return
+    upsampler = Upsampler(options.model or "pugan-object", settings)
+    for inputs in "uniform", "random":
+        _print_table(f"{inputs} input", score_shapes(upsampler, options.data, inputs))
 
-    segmenter = Segmenter.load(options.model, **vars(read_settings(options, SegmenterSettings)))
+
+def _print_table(title: str, scores: dict[str, dict[str, float]]) -> None:
+    print(f"{title:<16}" + "".join(f"{method:>15}" for method in scores))
+    for name in scores["model"]:
+        print(f"{name:<16}" + "".join(f"{each[name]:15.3f}" for each in scores.values()))
+
+
+def _evaluate_segmenter(options: argparse.Namespace) -> None:
+    from pc_perception import Segmenter
+    from pc_perception.training.evaluation import score_segmenter
+
+    settings = read_settings(options, SegmenterSettings)
+    segmenter = Segmenter.load(options.model or "jsnet-lidar", **vars(settings))
     score = score_segmenter(segmenter, options.data, options.frames, options.beams)
     print(f"{'class':<16}{'IoU':>8}{'PQ':>8}{'points':>12}")
     for name, row in score.per_class().items():

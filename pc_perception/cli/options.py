@@ -12,7 +12,7 @@ PARSED_AS: dict[Any, dict[str, Any]] = {
 }
 
 
-def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
+def add_settings(parser: argparse._ActionsContainer, settings: type[Settings]) -> None:
     for declared, kind in declared_settings(settings):
         default = "" if declared.default is None else f" Default: {declared.default}."
         parser.add_argument(

@@ -1,4 +1,4 @@
-"""Finds the ground in a small sample of a cloud, and the sensor above it."""
+"""Finds the ground in a small sample of a cloud."""
 
 import numpy as np
 
@@ -7,8 +7,6 @@ from pc_perception.ops.jit import kernel
 PLANE_TRIALS = 512
 # With less of the cloud on it, a plane is no reason to believe in a tilt.
 LEAST_GROUND_SHARE = 0.03
-SENSOR_HEIGHTS = np.arange(0, 3, 0.025)
-LONG_STEP, CLEAR_PEAK = 128, 0.15
 
 
 def fit_ground(xyz: np.ndarray, rough_up: np.ndarray, max_tilt: float) -> tuple[np.ndarray, float]:
@@ -58,16 +56,3 @@ def _support(
             total += (abs(height) < 1) - ((height > 3) & (height < 5)) - 2 * (height < -4)
         support[plane] = total
     return support
-
-
-def find_sensor(xyz: np.ndarray) -> float:
-    """The place on the z axis from which the points bunch into rings; 0 if none clearly does."""
-    if len(xyz) < 4 * LONG_STEP:
-        return 0.0
-    distance = np.hypot(xyz[:, 0], xyz[:, 1]) + 1e-6
-    slopes = np.sort(((xyz[:, 2] - SENSOR_HEIGHTS[:, None]) / distance).astype(np.float32))
-    # Short steps between slopes against long ones, so that a narrow view as such earns nothing.
-    short, long = (np.log(slopes[:, n::4] - slopes[:, :-n:4] + 1e-5) for n in (4, LONG_STEP))
-    bunching = long.mean(axis=1) - short.mean(axis=1)
-    is_clear = bunching.max() - np.median(bunching) > CLEAR_PEAK
-    return float(SENSOR_HEIGHTS[bunching.argmax()]) if is_clear else 0.0

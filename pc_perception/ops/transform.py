@@ -1,4 +1,4 @@
-"""Moves points between frames."""
+"""Moves points between frames, and measures between them."""
 
 import numpy as np
 
@@ -15,3 +15,9 @@ def transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.nd
             turned = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
             out[point, axis] = turned + shift[axis]
     return out
+
+
+@kernel
+def squared_distance(xyz: np.ndarray, a: int, b: int) -> float:
+    x, y, z = xyz[a, 0] - xyz[b, 0], xyz[a, 1] - xyz[b, 1], xyz[a, 2] - xyz[b, 2]
+    return x * x + y * y + z * z

@@ -15,7 +15,6 @@ from pc_perception.segmentation.jsnet import JSNet
 from pc_perception.segmentation.segmenter import Segmenter
 from pc_perception.settings import PipelineSettings
 from pc_perception.stopwatch import Stopwatch
-from pc_perception.upsampling.pugan import Generator
 from pc_perception.upsampling.upsampler import Upsampler
 
 
@@ -40,7 +39,7 @@ def load_stage(node_name: str, settings: PipelineSettings) -> Stage:
         pipeline = Pipeline(settings)
         return Stage(pipeline, settings, True, pipeline.classes)
     if node_name == "upsample":
-        upsampler = Upsampler(load_model(Generator, settings.upsampler), settings)
+        upsampler = Upsampler(settings.upsampler, settings)
         return Stage(_timed_as(node_name, upsampler), settings, True, ())
     segmenter = Segmenter(load_model(JSNet, settings.model), settings)
     return Stage(_timed_as(node_name, segmenter), settings, False, segmenter.classes)

@@ -29,10 +29,7 @@ class Box(NamedTuple):
 
 def find_boxes(cloud: Cloud, mounting: Mounting) -> list[Box]:
     assert cloud.instance is not None
-    counted = cloud.instance > 0
-    if cloud.generated is not None:
-        counted &= ~cloud.generated
-    members = np.flatnonzero(counted)
+    members = np.flatnonzero((cloud.instance > 0) & cloud.is_evidence())
     if len(members) == 0:
         return []
     objects = cloud[members[np.argsort(cloud.instance[members], kind="stable")]]

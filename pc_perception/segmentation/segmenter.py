@@ -50,9 +50,7 @@ class Segmenter:
     @torch.inference_mode()
     def _segment(self, levelled: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Generated points are guesses, not evidence: the network sees the measured ones alone.
-        generated = levelled.generated
-        if generated is None or generated.all():
-            generated = np.zeros(len(levelled), bool)
+        generated = ~levelled.is_evidence()
         measured = levelled[~generated] if generated.any() else levelled
         pyramid, voxel_of = self.model.config.voxelise([measured])
         logits, embedding = self.model(moved_to(self.settings.device, pyramid))

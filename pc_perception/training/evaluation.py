@@ -1,18 +1,16 @@
-"""Runs a model over the validation part of a data set."""
+"""Runs a segmenter over the validation part of a data set."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 from pc_perception.classes import ROOM_CLASSES, STREET_CLASSES
 from pc_perception.cloud import Cloud
 from pc_perception.io import kitti, s3dis
 from pc_perception.segmentation.segmenter import Segmenter
-from pc_perception.training.measures import SegmentationScore, beam_recovery
-from pc_perception.upsampling.upsampler import Upsampler
+from pc_perception.training.measures import SegmentationScore
 
 KITTI_BEAMS = 64
 
@@ -26,7 +24,7 @@ def score_segmenter(
     if rooms:
         paths = [room for room in rooms if s3dis.is_validation(room)] or rooms
     else:
-        paths = _validation_scans(data, frames, labelled=True)
+        paths = validation_scans(data, frames, labelled=True)
     score = SegmentationScore(segmenter.classes)
     for path in tqdm(paths, unit="cloud", leave=False, disable=None):
         truth = s3dis.read_room(path) if rooms else _street_truth(path, beams)
@@ -34,26 +32,12 @@ def score_segmenter(
     return score
 
 
-def score_upsampler(
-    upsampler: Upsampler, data: Path, frames: Sequence[int] = ()
-) -> dict[str, float]:
-    """Beam recovery from every `ratio`th ring, shuffled: means over the scans."""
-    rng, scores = np.random.default_rng(0), []
-    paths = _validation_scans(data, frames, labelled=False)
-    for path in tqdm(paths, unit="scan", leave=False, disable=None):
-        scan = kitti.read_scan(path).returns()
-        kept = kitti.rings(scan) % upsampler.settings.ratio == 0
-        dense = upsampler(scan[rng.permutation(np.flatnonzero(kept))])
-        scores.append(beam_recovery(dense, scan.xyz, scan.xyz[~kept]))
-    return {name: float(np.mean([score[name] for score in scores])) for name in scores[0]}
-
-
 def _street_truth(path: Path, beams: int) -> Cloud:
     truth, raw_labels = kitti.read_labelled_scan(path)
     return replace(truth, instance=raw_labels)[kitti.rings(truth) % (KITTI_BEAMS // beams) == 0]
 
 
-def _validation_scans(data: Path, frames: Sequence[int], labelled: bool) -> list[Path]:
+def validation_scans(data: Path, frames: Sequence[int], labelled: bool) -> list[Path]:
     """Sequence 08 if `data` has it, and otherwise all of `data`."""
     scans = kitti.find_scans(data, labelled)
     scans = [scan for scan in scans if kitti.is_validation(scan)] or scans

@@ -4,14 +4,17 @@ import csv
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
+from torch.utils._pytree import tree_map
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
@@ -20,10 +23,14 @@ from pc_perception.model_file import Model, save_model
 from pc_perception.training.muon import Muon
 from pc_perception.training.settings import TrainingSettings
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
+# Version 1 did not store the network's shape, which for these kinds was the config's defaults.
+VERSION_1_CONFIGS: dict[str, dict[str, Any]] = {"pugan": {}}
 STEPS_PER_CURVE_POINT = 50
 # A run may resume on another machine, but these decide what it learns.
 FIXED_SETTINGS = "steps", "batch", "learning_rate", "seed"
+
+Example = TypeVar("Example")
 
 
 class Task(nn.Module, ABC):
@@ -34,7 +41,7 @@ class Task(nn.Module, ABC):
 
     def __init__(self, folders: Sequence[Path]) -> None:
         super().__init__()
-        self.data_names = [folder.resolve().name for folder in folders]
+        self.recipe: dict[str, Any] = {"data": [folder.resolve().name for folder in folders]}
 
     @abstractmethod
     def draw_batch(self, size: int, rng: np.random.Generator) -> Any:
@@ -45,13 +52,19 @@ class Task(nn.Module, ABC):
         """Named and already weighted: the loop minimises their sum."""
 
 
+def drawn_together(draw: Callable[[], Example | None], size: int, trouble: str) -> Example:
+    """`size` examples, joined along the last axis of each tensor. A draw may come up empty."""
+    examples = list(islice(filter(None, (draw() for _ in range(100 * size))), size))
+    if len(examples) < size:
+        raise ValueError(trouble)
+    return tree_map(lambda *tensors: torch.cat(tensors, dim=-1), *examples)
+
+
 def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
     """Train, or go on from the checkpoint in `out`. Returns the model file."""
     device = checked_device(settings.device)
-    task.to(device).train()
-    parameters = list(task.parameters())
-    optimisers = _optimisers(task)
-    run = _Run(task, optimisers, settings, out)
+    run = _Run(task, settings, out, device)
+    parameters = list(task.train().parameters())
 
     steps = range(run.steps_done, settings.steps)
     batches = DataLoader(
@@ -69,7 +82,7 @@ def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
         stacked = torch.stack(list(losses.values()))
         stacked.sum().backward()
         nn.utils.clip_grad_norm_(parameters, 2.0)
-        for optimiser in optimisers:
+        for optimiser in run.optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = settings.learning_rate * _schedule(step / settings.steps)
             optimiser.step()
@@ -116,12 +129,13 @@ class _Run:
     """The files of one run: `checkpoint.pt`, `model.safetensors` and `curves.csv`."""
 
     def __init__(
-        self, task: Task, optimisers: list[Optimizer], settings: TrainingSettings, out: Path
+        self, task: Task, settings: TrainingSettings, out: Path, device: torch.device
     ) -> None:
-        self.task, self.optimisers, self.out = task, optimisers, out
+        self.task, self.out, self.device = task, out, device
+        self.optimisers = _optimisers(task.to(device))
         self.model_path, self.checkpoint_path = out / "model.safetensors", out / "checkpoint.pt"
         self.recipe = {name: getattr(settings, name) for name in FIXED_SETTINGS}
-        self.recipe |= {"kind": task.model.kind, "data": task.data_names}
+        self.recipe |= {"kind": task.model.kind, **task.recipe}
         self.steps_done = 0
         self.curves: list[dict[str, float]] = []
         out.mkdir(parents=True, exist_ok=True)
@@ -135,7 +149,7 @@ class _Run:
             raise ValueError(f"training diverged by step {self.steps_done}: {losses}")
         self.curves.append({"step": self.steps_done, **losses})
         with (self.out / "curves.csv").open("w", newline="") as file:
-            writer = csv.DictWriter(file, self.curves[0])
+            writer = csv.DictWriter(file, self.curves[0] | self.curves[-1])
             writer.writeheader()
             writer.writerows(self.curves)
 
@@ -143,6 +157,7 @@ class _Run:
         checkpoint = {
             "format_version": CHECKPOINT_VERSION,
             "recipe": self.recipe,
+            "config": asdict(self.task.model.config),
             "steps_done": self.steps_done,
             "curves": self.curves,
             "task": self.task.state_dict(),
@@ -163,6 +178,11 @@ class _Run:
                 f"{self.out} holds a run with {checkpoint['recipe']}; "
                 "repeat those settings to resume it, or choose another folder"
             )
+        # The run goes on with the network that it began with, whatever today's default is.
+        model = self.task.model
+        if (config := checkpoint.get("config", VERSION_1_CONFIGS.get(model.kind))) is not None:
+            self.task.model = type(model)(model.config_class(**config))
+            self.optimisers = _optimisers(self.task.to(self.device))
         self.task.load_state_dict(checkpoint["task"])
         for optimiser, state in zip(self.optimisers, checkpoint["optimisers"], strict=True):
             optimiser.load_state_dict(state)

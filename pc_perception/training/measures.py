@@ -1,16 +1,14 @@
-"""The measures of docs/benchmarks.md."""
+"""How good labels are. docs/benchmarks.md defines each measure."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
 
 MIN_CLASS_POINTS = 500
 MIN_SEGMENT_POINTS = 50
-NEAR, STRAY = 0.1, 0.5
 
 
 class SegmentationScore:
@@ -66,20 +64,3 @@ def _segments(cloud: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     keys = cloud.label.astype(np.int64) << 32 | cloud.instance
     distinct, segment_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     return distinct >> 32, segment_of, sizes
-
-
-def beam_recovery(dense: Cloud, full: np.ndarray, dropped: np.ndarray) -> dict[str, float]:
-    """How well `dense` restores the `dropped` points of the `full` scan."""
-    assert dense.generated is not None
-    if not dense.generated.any():
-        raise ValueError("the upsampler generated no points, so there is nothing to measure")
-    to_full = KDTree(full).query(dense.xyz[dense.generated])[0]
-    to_output = KDTree(dense.xyz).query(dropped)[0]
-    precision, recall = (to_full <= NEAR).mean(), (to_output <= NEAR).mean()
-    return {
-        "precision": precision,
-        "recall": recall,
-        "F": 2 * precision * recall / max(precision + recall, 1e-12),
-        "Chamfer (m)": to_full.mean() + to_output.mean(),
-        "stray (%)": 100 * (to_full > STRAY).mean(),
-    }

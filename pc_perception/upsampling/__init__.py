@@ -1,1 +1,1 @@
-"""PU-GAN for clouds seen from one viewpoint, and the Upsampler that runs it."""
+"""PU-GAN for scans and for objects, and the Upsampler that runs either."""

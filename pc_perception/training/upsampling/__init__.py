@@ -1,0 +1,1 @@
+"""Data, losses and tasks for PU-GAN."""

@@ -1,0 +1,1 @@
+"""Resamples objects and merged clouds: more points, evenly spread over the surface."""
