@@ -62,7 +62,7 @@ def test_rings_are_joined_on_a_plane_but_not_across_a_jump():
 
 def test_shape_errors():
     box = trimesh.creation.box((2, 2, 2))
-    truth = box.sample(4000)
+    truth = trimesh.sample.sample_surface(box, 4000, seed=0)[0]
     # Each cloud is put in its own unit ball for CD and HD, but not for P2F.
     larger = shape_errors(1.01 * truth, truth, box)
     assert (larger["CD"], larger["HD"]) == pytest.approx((0, 0), abs=1e-9)

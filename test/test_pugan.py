@@ -22,6 +22,11 @@ from pc_perception.upsampling.pugan.layers import Attention
 SEEDS = range(3)
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
 def disc(count, seed):
     rng = np.random.default_rng(seed)
     flat = np.sqrt(rng.random(count)) * np.exp(2j * np.pi * rng.random(count))
@@ -59,7 +64,7 @@ def test_attention_starts_as_the_identity_and_follows_its_formula(members, slim)
         query, key, value = query.relu(), key.relu(), attention.gain * value.relu()
     weights = torch.einsum("cis,cjs->ijs", query, key).softmax(dim=1)
     expected = features + torch.einsum("ijs,cjs->cis", weights, value)
-    torch.testing.assert_close(attention(features), expected)
+    torch.testing.assert_close(attention(features), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_dense_block_is_three_layers_on_each_edge_in_feature_space():

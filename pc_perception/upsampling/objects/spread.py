@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from pc_perception.devices import moved_to
 from pc_perception.ops.sampling import farthest_points, spatial_order
+from pc_perception.ops.transform import transformed
 from pc_perception.upsampling.new_points import NO_POINTS, NewPoints
 from pc_perception.upsampling.objects.generator import RATIO, Inputs, ObjectGenerator
 from pc_perception.upsampling.objects.neighbourhoods import (
@@ -43,7 +44,7 @@ def spread_evenly(model: ObjectGenerator, xyz: np.ndarray, count: int, pool: Exe
     for size in np.geomspace(len(points), count, passes + 1)[1:]:
         points, parent = _one_pass(model, points, round(size), pool)
         source = source[parent]
-    return NewPoints((points * radius + centre).astype(np.float32), source)
+    return NewPoints(transformed(points, radius * np.eye(3), centre[0]), source)
 
 
 def _as_rows(xyz: np.ndarray) -> np.ndarray:
