@@ -153,6 +153,13 @@ def test_a_killed_run_resumes_to_the_same_weights(streets, tmp_path):
     torch.testing.assert_close(killed["task"], whole["task"])
 
 
+def test_a_segmenter_run_resumes(streets, tmp_path, capsys):
+    for _ in range(2):
+        assert main(train("segmenter", streets, tmp_path, 2)) == 0
+    assert "after step 2" in capsys.readouterr().out
+    assert Segmenter.load(tmp_path / "model.safetensors").classes == STREET_CLASSES
+
+
 def test_another_run_does_not_overwrite_a_finished_one(streets, tmp_path, capsys):
     assert main(train("upsampler", streets, tmp_path, 2)) == 0
     before = (tmp_path / "model.safetensors").read_bytes()

@@ -1,6 +1,7 @@
 """The training loop: progress, curves, and checkpoints that resume where a kill left off."""
 
 import csv
+import json
 import math
 import time
 from abc import ABC, abstractmethod
@@ -25,7 +26,7 @@ from pc_perception.training.settings import TrainingSettings
 
 CHECKPOINT_VERSION = 2
 # Version 1 did not store the network's shape, which for these kinds was the config's defaults.
-VERSION_1_CONFIGS: dict[str, dict[str, Any]] = {"pugan": {}}
+VERSION_1_CONFIGS = {"pugan": "{}"}
 STEPS_PER_CURVE_POINT = 50
 # A run may resume on another machine, but these decide what it learns.
 FIXED_SETTINGS = "steps", "batch", "learning_rate", "seed"
@@ -157,7 +158,7 @@ class _Run:
         checkpoint = {
             "format_version": CHECKPOINT_VERSION,
             "recipe": self.recipe,
-            "config": asdict(self.task.model.config),
+            "config": json.dumps(asdict(self.task.model.config)),
             "steps_done": self.steps_done,
             "curves": self.curves,
             "task": self.task.state_dict(),
@@ -181,7 +182,7 @@ class _Run:
         # The run goes on with the network that it began with, whatever today's default is.
         model = self.task.model
         if (config := checkpoint.get("config", VERSION_1_CONFIGS.get(model.kind))) is not None:
-            self.task.model = type(model)(model.config_class(**config))
+            self.task.model = type(model)(model.config_class(**json.loads(config)))
             self.optimisers = _optimisers(self.task.to(self.device))
         self.task.load_state_dict(checkpoint["task"])
         for optimiser, state in zip(self.optimisers, checkpoint["optimisers"], strict=True):
