@@ -1,5 +1,7 @@
 """The promises of pugan-scan and pugan-object, on shapes whose true surface is known."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -110,12 +112,16 @@ def degenerate(kind, rng):
 KINDS = ["tiny", "flat", "collinear", "duplicated", "outlier"]
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_degenerate_object_gives_finite_points_or_the_reason(kind, seed):
+@pytest.fixture(params=list(product(KINDS, SEEDS)), ids=str)
+def cloud_and_ratio(request):
+    kind, seed = request.param
     rng = np.random.default_rng(seed)
-    cloud, ratio = degenerate(kind, rng), int(rng.integers(2, 17))
+    return degenerate(kind, rng), int(rng.integers(2, 17))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_degenerate_object_gives_finite_points_or_the_reason(cloud_and_ratio):
+    cloud, ratio = cloud_and_ratio
     upsampler = Upsampler.load("pugan-object", ratio=ratio)
     if len(np.unique(cloud.xyz, axis=0)) < spread.FEWEST_POINTS:
         with pytest.raises(ValueError, match="distinct points"):
@@ -131,11 +137,8 @@ def test_an_empty_object_stays_empty(objects):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_degenerate_scan_keeps_its_points_and_gains_only_finite_ones(kind, seed):
-    rng = np.random.default_rng(seed)
-    cloud, ratio = degenerate(kind, rng), int(rng.integers(2, 17))
+def test_a_degenerate_scan_keeps_its_points_and_gains_only_finite_ones(cloud_and_ratio):
+    cloud, ratio = cloud_and_ratio
     dense = Upsampler.load("pugan-scan", ratio=ratio, min_spacing=0, min_confidence=0)(cloud)
     assert dense.xyz[~dense.generated].tobytes() == cloud.xyz.tobytes()
     assert len(dense) <= ratio * len(cloud)

@@ -21,6 +21,7 @@ from pc_perception.upsampling.objects.generator import RATIO, Inputs, ObjectConf
 from pc_perception.upsampling.objects.neighbourhoods import (
     describe_patches,
     describe_points,
+    float_tensor,
     unit_ball,
 )
 
@@ -126,4 +127,4 @@ def _in_frames(inputs: Inputs, offsets: np.ndarray, normals: np.ndarray) -> Tens
 
 def _as_batch(array: np.ndarray) -> Tensor:
     """With its axes reversed, as the one patch of a batch."""
-    return torch.from_numpy(np.ascontiguousarray(array.T, np.float32))[..., None]
+    return float_tensor(array.T)[..., None]

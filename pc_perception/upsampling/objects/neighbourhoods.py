@@ -34,7 +34,7 @@ def describe_points(tree: KDTree, which: np.ndarray, neighbours: int) -> Inputs:
     unit = np.minimum(spacing[: len(which)], LONELIEST * np.median(spacing[rows], axis=1))
     scaled_axes = (axes[: len(which)] * unit[:, None, None]).transpose(1, 2, 0)
     arrays = features.T, edges, scaled_axes, tree.data[which].T
-    return Inputs(*(_tensor(array[..., None]) for array in arrays))
+    return Inputs(*(float_tensor(array[..., None]) for array in arrays))
 
 
 def describe_patches(patches: np.ndarray) -> Inputs:
@@ -42,7 +42,7 @@ def describe_patches(patches: np.ndarray) -> Inputs:
     centre, radius = unit_ball(patches)
     axes = np.eye(3)[:, :, None, None] * radius[:, 0, 0]
     arrays = ((patches - centre) / radius).T, np.empty((0, len(patches))), axes, centre.T
-    return Inputs(*map(_tensor, arrays))
+    return Inputs(*map(float_tensor, arrays))
 
 
 def unit_ball(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +51,7 @@ def unit_ball(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return centre, np.linalg.norm(xyz - centre, axis=-1, keepdims=True).max(axis=-2, keepdims=True)
 
 
-def _tensor(array: np.ndarray) -> torch.Tensor:
+def float_tensor(array: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(np.ascontiguousarray(array, np.float32))
 
 
