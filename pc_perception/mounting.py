@@ -22,6 +22,8 @@ BEAM_OFFSETS = np.linspace(-0.3, 0.3, 25)
 CLEARER_RINGS = 0.1
 # Nine in ten points of a street scan return less than this share of what white would.
 TYPICAL_BRIGHTNESS = 0.43
+# A brightest point within this factor of that estimate is where the sensor saturates.
+SATURATION_LEEWAY = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,8 @@ class Mounting:
     @classmethod
     def estimate(cls, cloud: Cloud, settings: MountingSettings) -> Mounting:
         """Fill in what `settings` leaves unset."""
-        sample = _sample(cloud)
+        measured = _measured(cloud)
+        sample = _sample(cloud, measured)
         xyz = sample.xyz.astype(np.float64)
         if settings.up is None:
             up, ground_level = fit_ground(xyz, _conventional_up(xyz), MAX_TILT)
@@ -54,7 +57,7 @@ class Mounting:
             height = float(origin @ up - ground_level)
 
         rotation = Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix()
-        scale = settings.intensity_scale or _intensity_scale(sample.intensity)
+        scale = settings.intensity_scale or _intensity_scale(sample, cloud, measured)
         return cls(rotation.astype(np.float32), origin.astype(np.float32), height, scale)
 
     @property
@@ -66,7 +69,7 @@ class Mounting:
 
         That frame has the cloud's own z axis, and its origin is where the beams meet.
         """
-        xyz = _sample(cloud).xyz
+        xyz = _sample(cloud, _measured(cloud)).xyz
         rotation = np.diag([1, 1, 1] if self.up[2] >= 0 else [1, -1, -1]).astype(np.float32)
         upright = replace(self, rotation=rotation)
         scores = bunching(upright.from_sensor(xyz), BEAM_OFFSETS)
@@ -99,11 +102,14 @@ class Mounting:
             return x * x + y * y + z * z <= max_range**2
 
 
-def _sample(cloud: Cloud) -> Cloud:
+def _measured(cloud: Cloud) -> np.ndarray:
+    return np.flatnonzero(cloud.has_return() & cloud.is_evidence())
+
+
+def _sample(cloud: Cloud, measured: np.ndarray) -> Cloud:
     """A few measured points, picked by their own bits, so that point order does not matter."""
     bits = cloud.xyz.view(np.uint32)
     lottery = (bits[:, 0] ^ bits[:, 1] * np.uint32(31) ^ bits[:, 2]) * np.uint32(2654435761)
-    measured = np.flatnonzero(cloud.has_return() & cloud.is_evidence())
     if len(measured) > SAMPLE_SIZE:
         measured = measured[np.argpartition(lottery[measured], SAMPLE_SIZE)[:SAMPLE_SIZE]]
     sample = cloud[measured[np.argsort(lottery[measured])]]
@@ -117,9 +123,15 @@ def _conventional_up(xyz: np.ndarray) -> np.ndarray:
     return np.array([0.0, -1.0, 0.0] if is_optical else [0.0, 0.0, 1.0])
 
 
-def _intensity_scale(intensity: np.ndarray | None) -> float:
+def _intensity_scale(sample: Cloud, cloud: Cloud, measured: np.ndarray) -> float:
     """0 when the intensity says nothing: simulators often write a constant."""
-    known = np.empty(0) if intensity is None else intensity[np.isfinite(intensity)]
+    if sample.intensity is None or cloud.intensity is None:
+        return 0.0
+    known = sample.intensity[np.isfinite(sample.intensity)]
     if len(known) == 0 or known.min() == known.max():
         return 0.0
-    return float(np.quantile(known, 0.9)) / TYPICAL_BRIGHTNESS
+    estimate = float(np.quantile(known, 0.9)) / TYPICAL_BRIGHTNESS
+    # The quantile moves with the scene, by as much as sets grass apart from paving.
+    brightest = float(np.nanmax(cloud.intensity.take(measured)))
+    saturates = estimate / SATURATION_LEEWAY < brightest < estimate * SATURATION_LEEWAY
+    return brightest if saturates else estimate

@@ -26,11 +26,22 @@ def distorted(cloud: Cloud, rng: np.random.Generator, shift: Sequence[float]) ->
     return replace(cloud, xyz=transformed(cloud.xyz, tilt * stretch, rng.normal(0, shift)))
 
 
+def warped(
+    cloud: Cloud, rng: np.random.Generator, wavelength: float, slope: Sequence[float]
+) -> Cloud:
+    """Bent by slow waves, so that a layout cannot be learned by heart. The origin stays put."""
+    waves = rng.normal(0, 2 * np.pi / wavelength, (3, 3)) * (1, 1, 0)
+    phases = rng.uniform(0, 2 * np.pi, 3)
+    swell = np.sin(transformed(cloud.xyz, waves, phases))
+    reach = rng.normal(0, slope, (3, 3)).T * wavelength / (2 * np.pi)
+    return replace(cloud, xyz=cloud.xyz + transformed(swell, reach, -reach @ np.sin(phases)))
+
+
 def other_intensity(cloud: Cloud, rng: np.random.Generator) -> Cloud:
     """As another sensor would report it, or not at all."""
     if cloud.intensity is None or rng.random() < 0.1:
         return replace(cloud, intensity=None)
-    spread = 0.06 if rng.random() < 0.8 else 0.45
+    spread = 0.04 if rng.random() < 0.8 else 0.45
     gain, gamma = np.exp(rng.normal(0, spread, 2)).tolist()
     noise = rng.standard_normal(len(cloud), np.float32) * rng.uniform(0, 0.2 * spread)
     intensity = 0.4 * gain * (cloud.intensity / 0.4) ** gamma + noise
@@ -41,10 +52,15 @@ def other_colour(cloud: Cloud, rng: np.random.Generator) -> Cloud:
     """In another light, with each object repainted a little, or with no colour at all."""
     if cloud.rgb is None or cloud.instance is None or rng.random() < 0.2:
         return replace(cloud, rgb=None)
-    objects = cloud.instance.max() + 1
+    objects, boldness = cloud.instance.max() + 1, rng.choice([1, 2.5], p=[0.65, 0.35])
     paint = rng.normal(0, 0.12, (objects, 1)) + rng.normal(0, 0.04, (objects, 3))
-    gain = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.05, 3) + paint).astype(np.float32)
-    return replace(cloud, rgb=(cloud.rgb * gain[cloud.instance]).clip(0, 255))
+    light = rng.normal(0, 0.2) + boldness * rng.normal(0, 0.04) * np.array([1, 0, -1.5])
+    shade = 0.15 * rng.random() * np.sin(cloud.xyz @ rng.normal(0, 1.5, (3, 1)))
+    rgb = cloud.rgb * np.exp(light + boldness * paint)[cloud.instance] * np.exp(shade)
+    grey = rgb.mean(axis=1, keepdims=True)
+    saturation, contrast = np.exp(rng.normal(0, (0.3, 0.15)))
+    rgb = grey.mean() + contrast * (grey - grey.mean()) + saturation * (rgb - grey)
+    return replace(cloud, rgb=rgb.clip(0, 255))
 
 
 def wedge(cloud: Cloud, width: float) -> np.ndarray:
@@ -53,10 +69,16 @@ def wedge(cloud: Cloud, width: float) -> np.ndarray:
 
 
 def mixed(first: Cloud, second: Cloud, rng: np.random.Generator) -> Cloud:
-    """Part of one scan and the rest of another, split by bearing or into rings of distance."""
-    if rng.random() < 0.6:
+    """Part of one scan and the rest of another, split by bearing, into strips or into rings."""
+    split = rng.choice(["bearing", "strips", "rings"], p=[0.35, 0.4, 0.25])
+    if split == "bearing":
         width = rng.uniform(0.5, 1.5) * np.pi
         in_first, in_second = wedge(first, width), wedge(second, width)
+    elif split == "strips":
+        edges = np.cumsum(rng.uniform(3, 14, 8)) - 38
+        in_first, in_second = (
+            np.searchsorted(edges, scan.xyz[:, 0]) % 2 == 0 for scan in (first, second)
+        )
     else:
         # Bands of elevation, which on the ground are rings.
         edges = np.sort(rng.uniform(-0.4, 0, rng.integers(1, 5)))

@@ -66,6 +66,7 @@ def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
     device = checked_device(settings.device)
     run = _Run(task, settings, out, device)
     parameters = list(task.train().parameters())
+    norms = [module for module in task.modules() if isinstance(module, nn.BatchNorm1d)]
 
     steps = range(run.steps_done, settings.steps)
     batches = DataLoader(
@@ -79,6 +80,9 @@ def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
     recent: list[Tensor] = []
     saved_at = time.monotonic()
     for step, batch in zip(steps, progress, strict=True):
+        # Batches are small, so the norms' statistics come from ever more of them.
+        for norm in norms:
+            norm.momentum = max(10 / (10 + step), 0.005)
         losses = task.losses(moved_to(device, batch))
         stacked = torch.stack(list(losses.values()))
         stacked.sum().backward()

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import minimum_filter
+from scipy.ndimage import minimum_filter, zoom
 from scipy.spatial.transform import Rotation
 
 from pc_perception.classes import ROOM_LABEL
@@ -14,9 +14,11 @@ from pc_perception.cloud import Cloud
 from pc_perception.io import s3dis
 from pc_perception.ops.transform import transformed
 from pc_perception.training import augment
+from pc_perception.training.fixtures import Fixtures
 from pc_perception.training.streets import draw_path
 
-SINGLE_VIEW_SHARE = 0.5
+SINGLE_VIEW_SHARE = 0.35
+ROOMS_SEARCHED_FOR_FIXTURES = 100
 FURNITURE = [ROOM_LABEL[name] for name in ("table", "chair", "sofa")]
 # Coarse, so that the thinned points of a near surface still hide what is behind it.
 PIXELS = 64
@@ -30,15 +32,20 @@ class Rooms:
         ]
         if not all(self.folders):
             raise FileNotFoundError("each folder needs Area_*/*/Annotations outside Area_5")
+        paths = [path for paths in self.folders for path in paths]
+        searched = paths[:: 1 + len(paths) // ROOMS_SEARCHED_FOR_FIXTURES]
+        self.fixtures = Fixtures(map(_read, searched))
 
     def draw(self, rng: np.random.Generator) -> Cloud:
-        room = augment.turned_anyhow(_read(draw_path(self.folders, rng)), rng)
-        if rng.random() < 0.4:
+        room = self.fixtures.added_to(_read(draw_path(self.folders, rng)), rng.integers(4), rng)
+        room = augment.turned_anyhow(_resized(room, rng), rng)
+        if rng.random() < 0.3:
             other = augment.turned_anyhow(_read(draw_path(self.folders, rng)), rng)
             assert other.label is not None
             room = augment.joined([room, other[np.isin(other.label, FURNITURE)]])
+        room = augment.warped(room, rng, 4, (0.015, 0.015, 0.004))
         view = _single_view(room, rng) if rng.random() < SINGLE_VIEW_SHARE else None
-        if view is not None and len(view) > 2000:
+        if view is not None and len(view) > 3000:
             # With no floor in sight, the ground fit settles on something higher.
             lowest = max(float(view.xyz[:, 2].min()), 0) * rng.integers(2)
             view.xyz[:, 2] -= lowest
@@ -58,9 +65,20 @@ def _read(path: Path) -> Cloud:
     return replace(room, xyz=room.xyz - centre)
 
 
+def _resized(room: Cloud, rng: np.random.Generator) -> Cloud:
+    """Each stretch of each wall is longer or shorter, and the ceiling at another height."""
+    xyz = room.xyz.copy()
+    knots = np.linspace(-60, 60, 81) + rng.uniform(0, 1.5)
+    for axis in (0, 1):
+        moved = np.cumsum(1.5 * rng.uniform(0.8, 1.35, len(knots)))
+        xyz[:, axis] = np.interp(xyz[:, axis], knots, moved) - np.interp(0, knots, moved)
+    xyz[:, 2] += np.maximum(xyz[:, 2] - 1.9, 0) * rng.uniform(-0.25, 0.7)
+    return replace(room, xyz=xyz)
+
+
 def _single_view(room: Cloud, rng: np.random.Generator) -> Cloud:
     """What a camera somewhere in the room sees, levelled, with the camera above the origin."""
-    x, y = 0.8 * room.xyz[rng.integers(len(room)), :2]
+    x, y = 0.9 * room.xyz[rng.integers(len(room)), :2]
     camera = np.array([x, y, rng.uniform(0.5, 1.8)])
     yaw = np.arctan2(-y, -x) + rng.normal(0, 0.6)
     axes = Rotation.from_euler("ZY", [yaw, rng.uniform(-0.15, 0.55)]).as_matrix()
@@ -75,9 +93,12 @@ def _single_view(room: Cloud, rng: np.random.Generator) -> Cloud:
     np.minimum.at(nearest, pixel, depth)
     visible = depth < minimum_filter(nearest, 2)[pixel] * 1.1 + 0.1
 
+    # A camera has many pixels for each point of a thinned room.
+    shown = np.repeat(np.flatnonzero(visible), rng.choice([1, 4, 4]))
+    seen = room[inside][shown]
+    rays = seen.xyz - camera + rng.normal(0, rng.uniform(0.002, 0.012), (len(seen), 3))
     # Stereo error grows with the square of depth, and neighbouring pixels share much of it.
-    error = rng.normal(size=nearest.shape)[pixel] + rng.normal(size=len(depth))
-    stretch = 1 + error * depth * rng.uniform(0, 0.0025)
-    seen = room[inside]
-    xyz = (seen.xyz - camera) * stretch[:, None] + (0, 0, camera[2])
-    return replace(seen, xyz=xyz)[visible]
+    shared = rng.normal(size=nearest.shape) + 2 * zoom(rng.normal(size=(8, 8)), PIXELS / 8, order=1)
+    error = (shared[pixel] * depth)[shown] + rng.normal(0, depth[shown])
+    stretch = 1 + error * rng.uniform(0, 0.0035)
+    return replace(seen, xyz=rays * stretch[:, None] + (0, 0, camera[2]))

@@ -20,10 +20,10 @@ from pc_perception.training import augment
 from pc_perception.training.simulator.lidar import Lidar
 from pc_perception.training.simulator.street import make_street
 
-SIMULATED_SHARE = 0.1
+SIMULATED_SHARE = 0.15
 SCANS_SEARCHED_FOR_OBJECTS = 400
-PASTED_OBJECTS = 8
-PAVED = [STREET_LABEL[name] for name in ("road", "parking", "sidewalk")]
+PASTED_OBJECTS = 14
+GROUND = [STREET_LABEL[name] for name in ("road", "parking", "sidewalk", "terrain")]
 
 
 class Scan(NamedTuple):
@@ -66,44 +66,63 @@ class Streets:
     def draw(self, rng: np.random.Generator) -> Cloud:
         nth_ring = rng.choice([1, 2, 3, 4], p=[0.67, 0.14, 0.04, 0.15])
         cloud = self._draw_scan(nth_ring, rng)
-        if rng.random() < 0.5:
+        if rng.random() < 0.6:
             cloud = augment.mixed(cloud, self._draw_scan(nth_ring, rng), rng)
         cloud = self._with_more_objects(cloud, nth_ring, rng)
         if rng.random() < 0.25:
             cloud = cloud[rng.random(len(cloud)) < rng.uniform(0.4, 1)]
         if rng.random() < 0.05:
             cloud = cloud[augment.wedge(cloud, rng.uniform(1.2, np.pi))]
-        cloud = augment.distorted(augment.turned_anyhow(cloud, rng), rng, shift=(0.2, 0.2, 0.05))
+        cloud = augment.warped(augment.turned_anyhow(cloud, rng), rng, 40, (0.03, 0.03, 0.008))
+        cloud = augment.distorted(cloud, rng, shift=(0.2, 0.2, 0.05))
         return augment.other_intensity(cloud, rng)
 
     def _draw_scan(self, nth_ring: int, rng: np.random.Generator) -> Cloud:
         if rng.random() < SIMULATED_SHARE:
-            lidar = Lidar() if rng.random() < 0.25 else Lidar.random(rng, rng.choice([64, 96]))
-            cloud, _ = replace(lidar, beams=lidar.beams // nth_ring).scan(make_street(rng), rng)
+            lidar = Lidar() if rng.random() < 0.4 else Lidar.random(rng, rng.choice([64, 96]))
+            tilt = rng.uniform(-20, 20) * (rng.random() < 0.2)
+            lidar = replace(lidar, beams=lidar.beams // nth_ring, tilt=tilt)
+            cloud, _ = lidar.scan(make_street(rng), rng)
             cloud.xyz[:, 2] += lidar.height
         else:
             cloud = _read(draw_path(self.folders, rng)).with_every(nth_ring, rng)
-        return augment.turned_anyhow(cloud, rng)
+        return augment.turned_anyhow(_with_other_kerbs(cloud, rng), rng)
 
     def _with_more_objects(self, cloud: Cloud, nth_ring: int, rng: np.random.Generator) -> Cloud:
-        """Stand objects from other scans on paved ground, as far away as they were seen."""
+        """Stand objects from other scans on the ground, as far away as their density suits."""
         assert cloud.label is not None
-        spots = cloud.xyz[::16][np.isin(cloud.label[::16], PAVED)]
+        spots = cloud.xyz[::16][np.isin(cloud.label[::16], GROUND)]
         distances = np.hypot(spots[:, 0], spots[:, 1])
         pasted = []
         for _ in range(PASTED_OBJECTS if self.objects else 0):
             of_class = self.objects[rng.integers(len(self.objects))]
             scan = of_class[rng.integers(len(of_class))]
             x, y, _ = scan.cloud.xyz.mean(axis=0)
-            fitting = spots[np.abs(distances / np.hypot(x, y) - 1) < 0.2]
+            farther = rng.choice([1, 2, 3], p=[0.6, 0.3, 0.1])
+            fitting = spots[np.abs(distances / (farther * np.hypot(x, y)) - 1) < 0.3]
             if len(fitting):
+                seen = scan.with_every(nth_ring * farther, rng)
+                seen = seen[np.arange(0, len(seen), farther)]
+                centred = replace(seen, xyz=seen.xyz - (x, y, 0))
                 spot = fitting[rng.integers(len(fitting))]
-                yaw = np.arctan2(spot[1], spot[0]) - np.arctan2(y, x)
-                moved = augment.turned(scan.with_every(nth_ring, rng), yaw)
-                moved.xyz[:, :2] += spot[:2] * (1 - np.hypot(x, y) / np.hypot(*spot[:2]))
-                moved.xyz[:, 2] += spot[2]
-                pasted.append(moved)
+                pasted.append(_stood_at(spot, augment.turned(centred, -np.arctan2(y, x)), rng))
         return augment.joined([cloud, *pasted])
+
+
+def _stood_at(spot: np.ndarray, thing: Cloud, rng: np.random.Generator) -> Cloud:
+    """`thing` is at the origin, seen along x. It gets another size, shade and side."""
+    assert thing.intensity is not None
+    thing = replace(thing, intensity=thing.intensity * rng.uniform(0.6, 1.4))
+    yaw = np.arctan2(spot[1], spot[0]) + rng.normal(0, 0.2)
+    thing = augment.turned(thing, yaw, mirror=rng.random() < 0.5)
+    return replace(thing, xyz=thing.xyz * rng.uniform(0.9, 1.1, 3) + spot)
+
+
+def _with_other_kerbs(cloud: Cloud, rng: np.random.Generator) -> Cloud:
+    """Each kind of ground, a little higher or lower."""
+    rise = np.zeros((len(STREET_CLASSES), 3), np.float32)
+    rise[GROUND, 2] = rng.normal(0, (0, 0.01, 0.02, 0.04))
+    return replace(cloud, xyz=cloud.xyz + rise.take(cloud.label, axis=0))
 
 
 def _read(path: Path) -> Scan:
@@ -120,7 +139,7 @@ def _cut_out_objects(paths: list[Path]) -> list[list[Scan]]:
         scan = _read(path)
         xyz, label, instance = scan.cloud.xyz, scan.cloud.label, scan.cloud.instance
         assert label is not None and instance is not None
-        ground = xyz[np.isin(label, PAVED)][::4]
+        ground = xyz[np.isin(label, GROUND)][::4]
         ids = np.where(is_object[label] & (instance > 0), instance * len(is_object) + label, 0)
         for object_id, points in zip(*np.unique(ids, return_counts=True), strict=True):
             if object_id and points >= 30 and len(ground):

@@ -24,6 +24,8 @@ class Lidar:
     view: float = 360
     top: float = 2.0
     bottom: float = -24.8
+    tilt: float = 0.0
+    """How far the sensor looks down ahead. The cloud's frame stays level."""
     height: float = 1.73
     max_range: float = 80.0
     range_noise: float = 0.015
@@ -49,9 +51,10 @@ class Lidar:
         solids["centre"][:, 2] -= self.height
         azimuths = (np.arange(self.columns) + rng.random()) * 2 * np.pi / self.columns - np.pi
         azimuths = azimuths[np.abs(azimuths) <= np.radians(self.view / 2)]
-        elevations = np.radians(np.linspace(self.top, self.bottom, self.beams))
-        flat = np.outer(np.exp(1j * azimuths), np.cos(elevations))
-        rays = np.dstack([flat.real, flat.imag, np.broadcast_to(np.sin(elevations), flat.shape)])
+        dip = self.tilt * np.cos(azimuths)[:, None]
+        elevations = np.radians(np.linspace(self.top, self.bottom, self.beams) - dip)
+        flat = np.exp(1j * azimuths)[:, None] * np.cos(elevations)
+        rays = np.dstack([flat.real, flat.imag, np.sin(elevations)])
 
         distances, hits = cast(solids, azimuths, rays, rng)
         ring, column = np.nonzero((distances < self.max_range).T)

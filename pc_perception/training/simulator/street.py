@@ -13,13 +13,13 @@ REFLECTIVITY = {
     "car": (0.0, 0.3),
     "truck": (0.1, 0.5),
     "person": (0.1, 0.4),
-    "road": (0.15, 0.32),
-    "sidewalk": (0.22, 0.38),
+    "road": (0.1, 0.29),
+    "sidewalk": (0.22, 0.33),
     "building": (0.15, 0.5),
     "fence": (0.15, 0.4),
     "vegetation": (0.25, 0.48),
     "trunk": (0.22, 0.4),
-    "terrain": (0.28, 0.45),
+    "terrain": (0.3, 0.39),
     "pole": (0.15, 0.4),
     "traffic-sign": (0.7, 1.0),
 }
@@ -91,12 +91,28 @@ class _Street:
         middle, length = (start + end) / 2, end - start
         walk = self.between(1.5, 4.5)
         garden = self.between(2, 9) * (self.rng.random() < 0.6)
-        self.add("sidewalk", (middle, side * (edge + walk / 2), -1), (length, walk, 1 + self.kerb))
-        behind = (middle, side * (edge + walk + 30), -1)
-        self.add("terrain", behind, (length, 60, 1.08 + self.kerb), softness=0.1)
+        is_park = self.rng.random() < 0.25
+
+        def strip(name: str, near: float, width: float) -> None:
+            # Mown grass is nearly as smooth as paving, and lies level with it.
+            grass = 0.15 * self.between(0.3, 1) ** 2 * (name == "terrain")
+            top = self.kerb + grass * self.between(-0.3, 0.8)
+            foot = middle, side * (near + width / 2), -1
+            self.add(name, foot, (length, width, 1 + top), softness=grass)
+
+        if self.rng.random() < 0.4:
+            verge = self.between(1, 5)
+            strip("terrain", edge, verge)
+            for x in self.spaced(start, end, 6, 25):
+                self.tree(x, side * (edge + verge / 2))
+            edge += verge
+        strip("sidewalk", edge, walk)
+        strip("terrain", edge + walk, 60)
+        for x in self.spaced(start, end, 2, 12) if is_park else ():
+            self.plant(x, side * (edge + walk + self.between(1, 25)))
 
         x = start
-        while x < end - 8:
+        while x < end - 8 and not is_park:
             width = min(self.between(8, 28), end - x)
             if self.rng.random() < 0.85:
                 self.building(x, width, side, edge + walk + garden + self.between(0, 1))
@@ -126,17 +142,20 @@ class _Street:
     def garden(self, start: float, width: float, side: int, front: float, depth: float) -> None:
         height, border = self.between(0.8, 2), self.rng.integers(3)
         if border == 0:
-            foot, gaps = (start + width / 2, side * front, 0), self.between(0, 0.6)
+            foot, gaps = (start + width / 2, side * front, 0), self.between(0, 0.85)
             self.add("fence", foot, (width, 0.05, height), clearness=gaps)
         elif border == 1:
             hedge = (start + width / 2, side * (front + 0.5), -0.3)
-            self.add("vegetation", hedge, (width, 1, height + 0.3), ROUNDED, softness=0.1)
+            shape = BOX if self.rng.random() < 0.6 else ROUNDED
+            self.add("vegetation", hedge, (width, 1, height + 0.3), shape, self.between(0.03, 0.15))
         for x in self.spaced(start, start + width, 2, 14):
-            y = side * (front + self.between(1, depth))
-            if self.rng.random() < 0.5:
-                self.tree(x, y)
-            else:
-                self.add("vegetation", (x, y, -0.3), self.between(1.2, 3, 3), ELLIPSOID, 0.15)
+            self.plant(x, side * (front + self.between(1, depth)))
+
+    def plant(self, x: float, y: float) -> None:
+        if self.rng.random() < 0.5:
+            self.tree(x, y)
+        else:
+            self.add("vegetation", (x, y, -0.3), self.between(1.2, 3, 3), ELLIPSOID, 0.15)
 
     def tree(self, x: float, y: float) -> None:
         thick, bare, crown = self.between(0.2, 0.6), self.between(1.9, 3.5), self.between(2.5, 6)
