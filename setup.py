@@ -18,6 +18,7 @@ setup(
         "matplotlib>=3.7",
         "numba>=0.60",
         "numpy>=1.26",
+        "pypcd4>=1.4",
         "pyyaml>=5.4",
         "rtree>=1.0",  # for trimesh's distances to a mesh
         "safetensors>=0.4",

@@ -20,7 +20,7 @@ def flag(text: str) -> bool:
 PARAMETERS = {
     "input_topic": (str, "The PointCloud2 topic to read. Default: the only one there is."),
     "sensor": (str, "lidar (default), depth, or the path of a preset."),
-    "method": (str, "The segmentation method: jsnet."),
+    "method": (str, "jsnet (default) or jsis3d."),
     "model": (str, "The segmentation model: a shipped name or a path."),
     "ratio": (int, "At most this many times the points come out."),
     "device": (str, "cpu (default) or cuda."),

@@ -1,5 +1,7 @@
 """The per-point layer that the networks are made of."""
 
+from itertools import pairwise
+
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_linear_bn_eval
 
@@ -14,6 +16,16 @@ class Layer(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.norm(self.linear(features)).relu_()
+
+
+class Layers(nn.Sequential):
+    """Layers from the first width to the last, on the last axis of any shape."""
+
+    def __init__(self, *widths: int) -> None:
+        super().__init__(*(Layer(inputs, outputs) for inputs, outputs in pairwise(widths)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features.flatten(0, -2)).unflatten(0, features.shape[:-1])
 
 
 def fold_batch_norms(network: nn.Module) -> None:

@@ -7,11 +7,9 @@ from typing import Any
 
 from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
-from pc_perception.model_file import load_model
 from pc_perception.mounting import Mounting
 from pc_perception.presets import read_preset
-from pc_perception.segmentation.jsnet import JSNet
-from pc_perception.segmentation.segmenter import Segmenter
+from pc_perception.segmentation.segmenter import Segmenter, load_network
 from pc_perception.settings import PipelineSettings, make_settings
 from pc_perception.stopwatch import Stopwatch
 from pc_perception.upsampling.upsampler import Upsampler
@@ -24,7 +22,7 @@ class Pipeline:
     def __init__(self, settings: PipelineSettings) -> None:
         self.settings = settings
         self.upsampler = Upsampler(settings.upsampler, settings)
-        self.segmenter = Segmenter(load_model(JSNet, settings.model), settings)
+        self.segmenter = Segmenter(load_network(settings.model), settings)
 
     @classmethod
     def load(cls, preset: str | os.PathLike[str] = "lidar", **settings: Any) -> Pipeline:

@@ -15,9 +15,13 @@ def shipped(folder: str) -> Path:
     raise FileNotFoundError(f"the package was installed without its {folder}/ folder")
 
 
+def shipped_names(folder: str, suffix: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped(folder).glob(f"*{suffix}"))}
+
+
 def find(name: str | os.PathLike[str], folder: str, suffix: str) -> Path:
     """The shipped file of that name, or else the file at that path."""
-    names = {path.stem: path for path in sorted(shipped(folder).glob(f"*{suffix}"))}
+    names = shipped_names(folder, suffix)
     path = names.get(str(name), Path(name).expanduser())
     if not path.is_file():
         raise FileNotFoundError(f"'{name}' is neither a file nor one of {', '.join(names)}")

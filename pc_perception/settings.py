@@ -9,6 +9,7 @@ from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar, get_args, get_type_hints
 
 Vector = tuple[float, float, float]
+METHODS = "jsnet", "jsis3d"
 
 
 def setting(
@@ -88,7 +89,7 @@ class MountingSettings(Settings):
         None, "Where the sensor is, in the cloud's frame. Unset: from the cloud."
     )
     intensity_scale: float | None = setting(
-        None, "The intensity of a white surface. Unset: from the cloud's quantiles.", (1e-9, 1e9)
+        None, "The intensity of a white surface. Unset: from the cloud.", (1e-9, 1e9)
     )
 
     def __post_init__(self) -> None:
@@ -120,6 +121,9 @@ class UpsamplerSettings(StageSettings):
 class SegmenterSettings(StageSettings):
     min_object_points: int = setting(
         5, "An object of fewer points keeps its class but gets no id.", (1, 1_000_000)
+    )
+    crf: bool | None = setting(
+        None, "Refine classes and objects with MV-CRF. Unset: as the model recommends."
     )
 
 

@@ -7,12 +7,17 @@ import trimesh
 
 from pc_perception import Cloud
 from pc_perception.classes import STREET_CLASSES
-from pc_perception.training.losses import class_losses, instance_losses
+from pc_perception.training.losses import (
+    Objects,
+    class_losses,
+    discriminative_losses,
+    instance_losses,
+)
 from pc_perception.training.measures import SegmentationScore
 from pc_perception.training.upsampling.baselines import between_rings
 from pc_perception.training.upsampling.measures import beam_recovery, shape_errors
 
-CAR, PERSON, ROAD = 1, 6, 9
+CAR, TRUCK, PERSON, ROAD = 1, 4, 6, 9
 
 
 def runs(*parts):
@@ -31,13 +36,29 @@ def test_iou_and_panoptic_quality():
     assert score.per_class()["car"]["IoU"] == pytest.approx(car)
     # One match at 0.75. An IoU of exactly 0.5 is a miss and a false alarm; 40 points are too few.
     assert score.per_class()["car"]["PQ"] == pytest.approx(100 * 0.75 / 2)
-    assert score.summary() == pytest.approx(
-        {
-            "mIoU": (car + road) / 2,
-            "19-class mIoU": (car + road) / 19,
-            "point accuracy": 146000 / 1520,
-        }
-    )
+    assert (score.per_class()["car"]["SQ"], score.per_class()["car"]["RQ"]) == (75, 50)
+    expected = {
+        "mIoU": (car + road) / 2,
+        "19-class mIoU": (car + road) / 19,
+        "point accuracy": 146000 / 1520,
+        "group mIoU": (car + road) / 2,
+        "19-class RQ": 150 / 19,
+        # Here an IoU of 0.5 is a match, and a false alarm counts at any size.
+        "mCov": (75 + 50) / 2,
+        "mWCov": 0.8 * 75 + 0.2 * 50,
+        "mPrec": 200 / 3,
+        "mRec": 100,
+    }
+    assert {name: score.summary()[name] for name in expected} == pytest.approx(expected)
+
+
+def test_points_without_an_id_are_no_object_and_groups_forgive_a_class():
+    score = SegmentationScore(STREET_CLASSES)
+    truth = runs((600, CAR, 1), (600, CAR, 2), (600, CAR, 3))
+    score.add(runs((600, CAR, 0), (600, CAR, 4), (600, TRUCK, 5)), truth)
+    summary = score.summary()
+    assert (summary["mPrec"], summary["mRec"]) == pytest.approx((100, 100 / 3))
+    assert (summary["mIoU"], summary["group mIoU"]) == pytest.approx((200 / 3, 100))
 
 
 def test_beam_recovery():
@@ -76,13 +97,22 @@ def test_shape_errors():
 def test_pull_and_push_act_only_inside_their_margins_and_scenes():
     def losses(places, scenes):
         embedding = torch.tensor(places)[:, None] * torch.eye(5)[0]
-        instance_of = torch.tensor([0, 0, 1, 1])
-        found = instance_losses(embedding, embedding[:, :3], instance_of, torch.tensor(scenes))
+        objects = Objects(torch.tensor([0, 0, 1, 1]), torch.tensor(scenes))
+        found = instance_losses(embedding, embedding[:, :3], objects)
         return found["pull"].item(), found["push"].item()
 
     assert losses([-0.4, 0.4, 3.0, 3.0], [0, 0]) == (0, 0)
     assert losses([-1.0, 1.0, 1.0, 1.0], [0, 0]) == pytest.approx((0.5**2 / 4, 2**2))
     assert losses([0.0, 0.0, 1.0, 1.0], [0, 1]) == (0, 0)
+
+
+@pytest.mark.parametrize(("norm", "length"), [(1, 1.4), (2, 1.0)])
+def test_the_papers_losses(norm, length):
+    embedding = torch.tensor([-1.0, 1, 2, 2])[:, None] * torch.tensor([0.6, 0.8])
+    objects = Objects(torch.tensor([0, 0, 1, 1]), torch.tensor([0, 0]))
+    found = discriminative_losses(embedding, objects, norm)
+    expected = (length - 0.5) ** 2 / 2, (3 - 2 * length) ** 2, length
+    assert [loss.item() for loss in found.values()] == pytest.approx(expected, abs=1e-5)
 
 
 def test_unlabelled_points_teach_nothing():

@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 import subprocess
 import sys
@@ -14,29 +15,42 @@ from pc_perception import Cloud, Segmenter, Upsampler
 from pc_perception.classes import ROOM_CLASSES, STREET_CLASSES
 from pc_perception.cli import main
 from pc_perception.io import kitti
+from pc_perception.model_file import save_model
+from pc_perception.training import segmenter_task
+from pc_perception.training.evaluation import score_segmenter
+from pc_perception.training.settings import SegmenterVariant
 from pc_perception.training.simulator.lidar import Lidar
 from pc_perception.training.simulator.street import make_street
 from pc_perception.training.streets import training_scans
 
 STORED = Path(__file__).with_name("stored")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+REPORTS_ITS_WEIGHTS = """
+import os, pathlib, torch
+from pc_perception.cli import main
+from pc_perception.training import loop
+
+def train(task, *rest, train=loop.train):
+    train(task, *rest)
+    weights = torch.nn.utils.parameters_to_vector(task.parameters()).detach()
+    torch.save(weights, pathlib.Path(__file__).with_name(os.environ["RANK"] + ".pt"))
+
+loop.train = train
+raise SystemExit(main())
+"""
 
 
 @pytest.fixture(scope="module")
 def streets(tmp_path_factory):
     """Small simulated scans in SemanticKITTI's layout."""
     root, rng = tmp_path_factory.mktemp("streets"), np.random.default_rng(0)
-    raw_ids = np.array([kitti.RAW_IDS.get(each.name, [0])[0] for each in STREET_CLASSES])
     for sequence in "00", "01", "08":
         cloud, ring = Lidar(columns=400, max_range=15, top=-8).scan(make_street(rng), rng)
         cloud = cloud[np.lexsort([np.arctan2(-cloud.xyz[:, 1], -cloud.xyz[:, 0]), ring])]
-        for name, rows in {
-            "velodyne/000000.bin": np.column_stack([cloud.xyz, cloud.intensity]),
-            "labels/000000.label": (cloud.instance << 16 | raw_ids[cloud.label]).astype("<u4"),
-        }.items():
-            path = root / "sequences" / sequence / name
-            path.parent.mkdir(parents=True)
-            rows.tofile(path)
+        path = root / "sequences" / sequence / "velodyne/000000.bin"
+        path.parent.mkdir(parents=True)
+        np.column_stack([cloud.xyz, cloud.intensity]).tofile(path)
+        kitti.write_labels(kitti.label_path(path), cloud)
     return root
 
 
@@ -172,13 +186,89 @@ def test_validation_scans_are_never_trained_on(streets):
     assert [scan.parents[1].name for scan in training_scans(streets, labelled=True)] == ["00", "01"]
 
 
-def test_rooms_train_an_indoor_model(tmp_path):
-    folder, rng = tmp_path / "Area_1/office_1/Annotations", np.random.default_rng(0)
+@pytest.fixture(scope="module")
+def rooms(tmp_path_factory):
+    root, rng = tmp_path_factory.mktemp("rooms"), np.random.default_rng(0)
+    folder = root / "Area_1/office_1/Annotations"
     folder.mkdir(parents=True)
-    for name, size in ("floor_1", (3, 3, 0)), ("wall_1", (3, 0, 2)), ("stairs_1", (1, 1, 1)):
-        np.savetxt(folder / f"{name}.txt", rng.random((3000, 6)) * (*size, 255, 255, 255))
-    assert main(train("segmenter", tmp_path, tmp_path / "run", 6)) == 0
-    assert Segmenter.load(tmp_path / "run/model.safetensors").classes == ROOM_CLASSES
+    for name, low, high in (
+        ("floor_1", (0, 0, 0), (1.4, 1.4, 0)),
+        ("ceiling_1", (0, 0, 2.5), (1.4, 1.4, 2.5)),
+        ("wall_1", (0, 0, 0), (1.4, 0, 2.5)),
+        ("board_1", (0.5, 0.03, 1), (0.9, 0.03, 1.4)),
+        ("stairs_1", (1, 1, 0), (1.2, 1.2, 0.2)),
+    ):
+        rows = rng.uniform((*low, 0, 0, 0), (*high, 255, 255, 255), (3000, 6))
+        np.savetxt(folder / f"{name}.txt", rows)
+    return root
+
+
+def assert_knows_floor_from_ceiling(model, rooms):
+    segmenter = Segmenter.load(model, device=DEVICE)
+    assert segmenter.classes == ROOM_CLASSES
+    rows = score_segmenter(segmenter, rooms).per_class()
+    assert min(rows["floor"]["IoU"], rows["ceiling"]["IoU"]) > 60
+
+
+@pytest.mark.parametrize("method", ["jsnet", "jsis3d"])
+def test_either_method_learns_a_room(method, rooms, tmp_path):
+    options = f"--method={method}", "--learning-rate=0.01", f"--device={DEVICE}"
+    assert main(train("segmenter", rooms, tmp_path, 30, *options)) == 0
+    assert_knows_floor_from_ceiling(tmp_path / "model.safetensors", rooms)
+
+
+@pytest.mark.parametrize("method", ["jsnet", "jsis3d"])
+def test_the_papers_network_learns_a_room(method, rooms, tmp_path, monkeypatch):
+    """On a few small blocks and with Adam, since a real step takes many seconds."""
+    torch.manual_seed(0)
+    monkeypatch.setattr(segmenter_task, "BLOCKS_PER_SCENE", 3)
+    task = segmenter_task.SegmenterTask([rooms], SegmenterVariant(method, paper=True))
+    task.model.config.block_points = task.model.config.sampled_points = 1024
+    monkeypatch.setattr(task.scenes, "draw", lambda _: task.scenes.read(rooms / "Area_1/office_1"))
+    batch = task.draw_batch(1, np.random.default_rng(0))
+    optimiser, curve = torch.optim.Adam(task.parameters(), 0.003), []
+    for _ in range(15):
+        curve.append(task.losses(batch))
+        sum(curve[-1].values()).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    assert curve[-1]["pull"] + curve[-1]["push"] < (curve[0]["pull"] + curve[0]["push"]) / 2
+    torch.optim.swa_utils.update_bn([batch.inputs], task.model)
+    save_model(task.model, tmp_path / "model")
+    assert_knows_floor_from_ceiling(tmp_path / "model", rooms)
+
+
+def test_two_processes_train_one_model_and_resume_it(streets, tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    script = tmp_path / "each.py"
+    script.write_text(REPORTS_ITS_WEIGHTS)
+    for expected in "Wrote", "after step 3":
+        printed = subprocess.check_output(
+            [*torchrun, script, *train("segmenter", streets, tmp_path / "two", 3)],
+            text=True,
+            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        )
+        assert printed.count(expected) == 1
+        first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
+        assert first.equal(second)
+    # The second process brought scans of its own.
+    assert main(train("segmenter", streets, tmp_path / "one", 3)) == 0
+    alone, both = (torch.load(tmp_path / run / "checkpoint.pt")["task"] for run in ("one", "two"))
+    assert not alone["model.joint.embed.weight"].allclose(both["model.joint.embed.weight"], 0, 1e-4)
+
+
+def test_evaluate_writes_labels_that_read_back_as_its_result(streets, segmenter, tmp_path, capsys):
+    scan = streets / "sequences/08/velodyne/000000.bin"
+    shutil.copytree(scan.parent, tmp_path / "11/velodyne")
+    command = ["evaluate", "segmenter", str(tmp_path / "11"), f"--out={tmp_path / 'out'}"]
+    assert main(command) == 0
+    raw = np.fromfile(tmp_path / "out/sequences/11/predictions/000000.label", "<u4")
+    expected = segmenter(kitti.read_scan(scan))
+    np.testing.assert_array_equal(kitti.LABEL_OF_RAW_ID[raw & 0xFFFF], expected.label)
+    np.testing.assert_array_equal(raw >> 16, expected.instance)
+    assert main(command) == 1
+    assert "holds predictions already" in capsys.readouterr().err
 
 
 def test_a_folder_without_data_is_named(tmp_path, capsys):

@@ -12,19 +12,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     upsampler = stages.add_parser(
         "upsampler", help="Beam recovery on scans; CD, HD, P2F and uniformity on meshes."
     )
-    segmenter = stages.add_parser("segmenter", help="IoU and panoptic quality.")
+    segmenter = stages.add_parser("segmenter", help="IoU, panoptic quality and object measures.")
     for stage, model, settings in (
         (upsampler, "pugan-scan for scans, and pugan-object for meshes", UpsamplerSettings),
         (segmenter, "jsnet-lidar", SegmenterSettings),
     ):
         stage.add_argument(
-            "data", type=Path, help="Its sequence 08, Area 5 or test folder; with none, all of it."
+            "data",
+            type=Path,
+            help="Its sequence 08, Area 5, or test or validation folder; with none, all of it.",
         )
         stage.add_argument("--model", help=f"A name or a path. Default: {model}.")
         stage.add_argument("--frames", type=int, nargs="+", default=(), help="Only these scans.")
         add_settings(stage, settings)
     segmenter.add_argument(
         "--beams", type=int, choices=[64, 32, 16], default=64, help="Thin KITTI's rings to this."
+    )
+    segmenter.add_argument(
+        "--out", type=Path, help="Write .label files to this folder, for SemanticKITTI's scorer."
     )
 
 
@@ -59,10 +64,16 @@ def _evaluate_segmenter(options: argparse.Namespace) -> None:
 
     settings = read_settings(options, SegmenterSettings)
     segmenter = Segmenter.load(options.model or "jsnet-lidar", **vars(settings))
-    score = score_segmenter(segmenter, options.data, options.frames, options.beams)
-    print(f"{'class':<16}{'IoU':>8}{'PQ':>8}{'points':>12}")
-    for name, row in score.per_class().items():
-        print(f"{name:<16}{row['IoU']:8.1f}{row['PQ']:8.1f}{row['points']:12,}")
+    score = score_segmenter(segmenter, options.data, options.frames, options.beams, options.out)
+    if options.out and not score.confusion.any():
+        print(f"Wrote {options.out}. The scans have no truth to score against.")
+        return
+    rows, details = score.per_class(), ("SQ", "RQ", "Cov", "WCov", "Prec", "Rec")
+    width = max(16, *(len(name) + 1 for name in rows))
+    print(f"{'class':<{width}}{'IoU':>8}{'PQ':>8}{'points':>12}", *(f"{d:>6}" for d in details))
+    for name, row in rows.items():
+        cells = (f"{row[detail]:6.1f}" for detail in details if detail in row)
+        print(f"{name:<{width}}{row['IoU']:8.1f}{row['PQ']:8.1f}{row['points']:12,}", *cells)
     print()
     for name, value in score.summary().items():
-        print(f"{name:<16}{value:8.1f}")
+        print(f"{name:<{width}}{value:8.1f}")

@@ -1,24 +1,33 @@
 """Reads and writes a cloud in the format that the file's name implies."""
 
 import os
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
 from pc_perception.cloud import Cloud
 from pc_perception.io import kitti
-from pc_perception.io.records import from_records, to_records
+from pc_perception.io.records import as_records, from_records, to_records
+
+# What labelling tools call our fields.
+SYNONYMS = {"class": "label", "classification": "label", "semantic": "label", "object": "instance"}
+# Beyond this many metres, float32 steps by more than a millimetre.
+LARGEST_COORDINATE = 2**14
 
 
 def read_cloud(path: str | os.PathLike[str]) -> Cloud:
-    """A KITTI `.bin`, a nuScenes `.pcd.bin`, or a `.npy` that `write_cloud` made."""
+    """A `.pcd`, a `.ply`, a KITTI `.bin`, a nuScenes `.pcd.bin`, or a `.npy` of ours."""
     path = Path(path)
     name = path.name.lower()
     if name.endswith(".bin"):
         return kitti.read_scan(path, columns=5 if name.endswith(".pcd.bin") else 4)
     if name.endswith(".npy"):
         return from_records(np.load(path))
-    raise ValueError(f"cannot read {path}: the formats are .bin, .pcd.bin and .npy")
+    if not name.endswith((".pcd", ".ply")):
+        raise ValueError(f"cannot read {path}: the formats are .pcd, .ply, .bin, .pcd.bin and .npy")
+    return to_cloud(read_fields(path))
 
 
 def write_cloud(path: str | os.PathLike[str], cloud: Cloud) -> None:
@@ -28,3 +37,40 @@ def write_cloud(path: str | os.PathLike[str], cloud: Cloud) -> None:
         raise ValueError(f"cannot write {path}: the format is .npy")
     with path.open("wb") as file:
         np.save(file, to_records(cloud))
+
+
+def read_fields(path: Path) -> dict[str, np.ndarray]:
+    """The fields of a PCD or PLY file, under our names: `scalar_Class` becomes `label`."""
+    extension = path.name.lower()[-3:]
+    # Their libraries take a while to import, and a node needs neither.
+    reader = import_module(f"pc_perception.io.{extension}")
+    try:
+        records = reader.read_records(path).ravel()
+    except OSError:
+        raise
+    # The parsers fail in many ways.
+    except Exception as error:
+        raise ValueError(f"cannot read {path} as {extension.upper()}: {error}") from error
+    fields = {name.lower().removeprefix("scalar_"): records[name] for name in records.dtype.names}
+    for name in "xyz":
+        if (axis := fields.get(name)) is None:
+            raise ValueError(f"{path} has no field {name}")
+        if axis.itemsize > 4 and (np.abs(axis[np.isfinite(axis)]) > LARGEST_COORDINATE).any():
+            raise ValueError(f"{path} lies too far out for float32: subtract its centre first")
+    return {SYNONYMS.get(name, name): column for name, column in fields.items()} | fields
+
+
+def to_cloud(fields: dict[str, np.ndarray]) -> Cloud:
+    fields = dict(fields)
+    if "instance" in fields:
+        # A tool that writes -1 for none numbers its objects from 0.
+        fields["instance"] = fields["instance"] + (fields["instance"] < 0).any()
+    for name in fields.keys() & {"label", "instance"}:
+        fields[name] = np.fmax(fields[name], 0)
+    cloud = from_records(as_records(fields))
+    if not fields.keys() >= {"red", "green", "blue"}:
+        return cloud
+    rgb = np.column_stack([fields[name] for name in ("red", "green", "blue")])
+    brightest = rgb.max(initial=0)
+    white = 1 if rgb.dtype.kind == "f" and brightest <= 1 else 255 if brightest <= 255 else 65535
+    return replace(cloud, rgb=np.rint(rgb * (255 / white)))

@@ -34,7 +34,9 @@ RAW_IDS = {
     "traffic-sign": (81,),
 }
 LABEL_OF_RAW_ID = np.zeros(1 << 16, np.uint32)
+RAW_ID_OF_LABEL = np.zeros(len(STREET_LABEL), np.uint32)
 for _name, _ids in RAW_IDS.items():
+    RAW_ID_OF_LABEL[STREET_LABEL[_name]] = _ids[0]
     LABEL_OF_RAW_ID[list(_ids)] = STREET_LABEL[_name]
 
 
@@ -49,20 +51,29 @@ def read_scan(path: Path, columns: int = 4) -> Cloud:
 def read_labelled_scan(path: Path) -> tuple[Cloud, np.ndarray]:
     """The scan with its truth, and the whole 32-bit labels, which tell PQ's segments apart."""
     cloud = read_scan(path)
-    raw = np.fromfile(_label_path(path), "<u4")
+    raw = np.fromfile(label_path(path), "<u4")
     if len(raw) != len(cloud):
-        raise ValueError(f"{_label_path(path)} has {len(raw)} labels for {len(cloud)} points")
+        raise ValueError(f"{label_path(path)} has {len(raw)} labels for {len(cloud)} points")
     # Moving and parked objects are numbered apart, so the same number can mean two cars.
     number, is_moving = raw >> 16, (raw & 0xFFFF) >= FIRST_MOVING_ID
     instance = (2 * number - is_moving) * (number > 0)
     return replace(cloud, label=LABEL_OF_RAW_ID[raw & 0xFFFF], instance=instance), raw
 
 
+def write_labels(path: Path, cloud: Cloud) -> None:
+    """As SemanticKITTI stores them: the raw class in the low 16 bits, the instance in the high."""
+    assert cloud.label is not None and cloud.instance is not None
+    if cloud.instance.max(initial=0) >> 16:
+        raise ValueError(f"{path} cannot number more than 65,535 objects")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (cloud.instance << 16 | RAW_ID_OF_LABEL[cloud.label]).astype("<u4").tofile(path)
+
+
 def find_scans(root: Path, labelled: bool) -> list[Path]:
     """The scans of a data set, or of one of its sequences."""
     patterns = "velodyne/*.bin", "sequences/*/velodyne/*.bin", "dataset/sequences/*/velodyne/*.bin"
     scans = sorted(path for pattern in patterns for path in root.absolute().glob(pattern))
-    return [path for path in scans if not labelled or _label_path(path).exists()]
+    return [path for path in scans if not labelled or label_path(path).exists()]
 
 
 def is_validation(scan: Path) -> bool:
@@ -119,5 +130,10 @@ def _date_in_seconds(text: str) -> float:
     return float((np.datetime64(text, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
 
 
-def _label_path(scan: Path) -> Path:
+def label_path(scan: Path) -> Path:
     return scan.parents[1] / "labels" / f"{scan.stem}.label"
+
+
+def prediction_path(root: Path, scan: Path) -> Path:
+    """Where SemanticKITTI's scorer looks for the scan's predicted labels."""
+    return root / "sequences" / scan.parents[1].name / "predictions" / f"{scan.stem}.label"

@@ -12,6 +12,11 @@ RESULT_NAMES = "label", "instance", "confidence"
 KNOWN_NAMES = {*"xyz", *INTENSITY_NAMES, *COLOUR_NAMES, *RESULT_NAMES, "generated"}
 
 
+def as_records(fields: dict[str, np.ndarray]) -> np.ndarray:
+    layout = np.dtype([(name, column.dtype) for name, column in fields.items()])
+    return np.rec.fromarrays(list(fields.values()), layout)
+
+
 def from_records(records: np.ndarray) -> Cloud:
     names = records.dtype.names or ()
     if missing := [axis for axis in "xyz" if axis not in names]:

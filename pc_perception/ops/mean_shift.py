@@ -3,6 +3,7 @@
 import numpy as np
 
 from pc_perception.ops.jit import kernel
+from pc_perception.ops.transform import squared_length_between
 from pc_perception.ops.voxels import group_by_key, sum_by_group
 
 MAX_ITERATIONS = 20
@@ -43,14 +44,14 @@ def _climb(
             total[:], density = 0, 0.0
             start = np.searchsorted(first_axis, mode[0] - bandwidth)
             for other in range(start, np.searchsorted(first_axis, mode[0] + bandwidth, "right")):
-                if _squared_distance(mode, centres[other]) <= bandwidth**2:
+                if squared_length_between(mode, centres[other]) <= bandwidth**2:
                     density += masses[other]
                     for axis in range(len(total)):
                         total[axis] += masses[other] * centres[other, axis]
             if density == 0:
                 break
             total /= density
-            moved = _squared_distance(mode, total)
+            moved = squared_length_between(mode, total)
             mode[:], densities[seed] = total, density
             if moved < (0.02 * bandwidth) ** 2:
                 break
@@ -63,18 +64,12 @@ def _merge(modes: np.ndarray, densities: np.ndarray, bandwidth: float) -> np.nda
     count = 0
     for seed in np.argsort(-densities, kind="mergesort"):
         cluster = 0
-        while cluster < count and _squared_distance(modes[seed], leaders[cluster]) > bandwidth**2:
+        while (
+            cluster < count and squared_length_between(modes[seed], leaders[cluster]) > bandwidth**2
+        ):
             cluster += 1
         if cluster == count:
             leaders[count] = modes[seed]
             count += 1
         cluster_of[seed] = cluster
     return cluster_of
-
-
-@kernel
-def _squared_distance(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for axis in range(len(a)):
-        total += (a[axis] - b[axis]) ** 2
-    return total

@@ -21,3 +21,11 @@ def transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.nd
 def squared_distance(xyz: np.ndarray, a: int, b: int) -> float:
     x, y, z = xyz[a, 0] - xyz[b, 0], xyz[a, 1] - xyz[b, 1], xyz[a, 2] - xyz[b, 2]
     return x * x + y * y + z * z
+
+
+@kernel
+def squared_length_between(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for axis in range(len(a)):
+        total += (a[axis] - b[axis]) ** 2
+    return total

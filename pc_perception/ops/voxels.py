@@ -6,6 +6,7 @@ A voxel is one int64 key, `scene | x | y | z`, so sorted keys run along z, then 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from pc_perception.ops.jit import kernel
 
@@ -106,6 +107,12 @@ def neighbour_links(keys: np.ndarray) -> Links:
                 other += 1
         starts[voxel + 1] = count
     return Links(starts, entries[:count])
+
+
+def as_graph(links: Links) -> csr_array:
+    """Links within one level, as a matrix of ones."""
+    ones, voxels = np.ones(len(links.entries), np.float32), len(links.starts) - 1
+    return csr_array((ones, links.entries >> TAP_BITS, links.starts), (voxels, voxels))
 
 
 def coarsen(keys: np.ndarray) -> tuple[Groups, Links, Links]:

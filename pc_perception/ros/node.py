@@ -1,7 +1,7 @@
 """The lifecycle node that `pipeline`, `upsample` and `segment` all are."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import rclpy
@@ -13,6 +13,7 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.parameter import Parameter
 
 from pc_perception.presets import read_preset
+from pc_perception.resources import shipped_names
 from pc_perception.ros import parameters
 from pc_perception.ros.memory import settle_memory
 from pc_perception.ros.outputs import Outputs
@@ -38,7 +39,7 @@ class CloudNode(LifecycleNode):
         parameters.declare(self, StartSettings(), read_only=True)
         self._start = parameters.read(self, StartSettings)
         parameters.declare(self, TopicSettings())
-        parameters.declare(self, make_settings(PipelineSettings, read_preset(self._start.sensor)))
+        parameters.declare(self, _defaults(self._start))
         self.add_on_set_parameters_callback(self._check_parameters)
         service = self._service_change_state
         service.callback = self._refusing_invalid_transitions(service.callback)
@@ -115,6 +116,16 @@ class CloudNode(LifecycleNode):
                 return response
 
         return guarded
+
+
+def _defaults(start: StartSettings) -> PipelineSettings:
+    """The preset's settings. Shipped models are named for their method, as `jsnet-lidar` is."""
+    preset = make_settings(PipelineSettings, read_preset(start.sensor))
+    if start.method == "jsnet":
+        return preset
+    if preset.model not in shipped_names("models", ".safetensors"):
+        raise ValueError(f"{start.sensor} has its own model, which `method` cannot replace")
+    return replace(preset, model=f"{start.method}-{preset.model.partition('-')[2]}")
 
 
 def run_node(name: str) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pc_perception.settings import Settings, setting
+from pc_perception.settings import METHODS, Settings, setting
 
 NAMESPACE = "pc_perception"
 NODE_NAMES = "pipeline", "upsample", "segment"
@@ -16,7 +16,9 @@ class StartSettings(Settings):
     sensor: str = setting(
         "lidar", "The preset that gives the other defaults: lidar, depth or a path."
     )
-    method: str = setting("jsnet", "The segmentation method.", choices=("jsnet",))
+    method: str = setting(
+        "jsnet", "Picks the sensor's shipped model, unless `model` is set.", choices=METHODS
+    )
     autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
 
 

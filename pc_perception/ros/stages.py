@@ -7,12 +7,10 @@ import numpy as np
 
 from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
-from pc_perception.model_file import load_model
 from pc_perception.mounting import Mounting
 from pc_perception.pipeline import Pipeline
 from pc_perception.segmentation.boxes import find_boxes
-from pc_perception.segmentation.jsnet import JSNet
-from pc_perception.segmentation.segmenter import Segmenter
+from pc_perception.segmentation.segmenter import Segmenter, load_network
 from pc_perception.settings import PipelineSettings
 from pc_perception.stopwatch import Stopwatch
 from pc_perception.upsampling.upsampler import Upsampler
@@ -41,7 +39,7 @@ def load_stage(node_name: str, settings: PipelineSettings) -> Stage:
     if node_name == "upsample":
         upsampler = Upsampler(settings.upsampler, settings)
         return Stage(_timed_as(node_name, upsampler), settings, True, ())
-    segmenter = Segmenter(load_model(JSNet, settings.model), settings)
+    segmenter = Segmenter(load_network(settings.model), settings)
     return Stage(_timed_as(node_name, segmenter), settings, False, segmenter.classes)
 
 

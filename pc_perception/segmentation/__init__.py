@@ -1,1 +1,1 @@
-"""JSNet on a sparse voxel backbone, and the Segmenter that runs it."""
+"""JSNet, JSIS3D, and the Segmenter that runs either."""

@@ -17,6 +17,13 @@ OWN_FEATURES = 15
 FEATURES = OWN_FEATURES + 2 * ANCESTORS
 
 
+def colours(features: np.ndarray) -> np.ndarray:
+    """Red, green and blue from 0 to 1, out of the features. Intensity is a grey."""
+    bright, redder, bluer = features[:, 8] / 4, features[:, 10] / 8, features[:, 11] / 8
+    green = bright - (redder + bluer) / 3
+    return np.column_stack([green + redder, green, green + bluer])
+
+
 def describe_voxels(
     scenes: Sequence[Cloud], groups: Sequence[Groups], voxel_size: float, use_colour: bool
 ) -> tuple[np.ndarray, np.ndarray]:

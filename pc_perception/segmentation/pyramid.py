@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from pc_perception.cloud import Cloud
@@ -21,6 +22,10 @@ class Level(NamedTuple):
     """Back from it."""
     parent_of: Tensor
 
+    def graph(self) -> csr_array:
+        """Which voxels touch."""
+        return voxels.as_graph(voxels.Links(*(each.numpy() for each in self.neighbours)))
+
 
 class Pyramid(NamedTuple):
     """One or more scenes. The tensors here have a row for each voxel of the finest level."""
@@ -31,6 +36,11 @@ class Pyramid(NamedTuple):
     scene_of: Tensor
     scenes: int
     levels: list[Level]
+
+    def spread(self, middle: Tensor, coarse: Tensor) -> Tensor:
+        """For each voxel, the sum of its parent's row and its grandparent's."""
+        summed = coarse.index_select(0, self.levels[1].parent_of).add_(middle)
+        return summed.index_select(0, self.levels[0].parent_of)
 
 
 def build_pyramid(

@@ -10,26 +10,35 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from pc_perception.classes import PointClass, object_labels
+from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
-from pc_perception.devices import moved_to
 from pc_perception.model_file import for_inference, load_model
 from pc_perception.mounting import Mounting
-from pc_perception.ops.mean_shift import mean_shift
 from pc_perception.ops.voxels import group_by_key, voxel_keys
+from pc_perception.segmentation.crf import refined
 from pc_perception.segmentation.features import GRID_OFFSET
 from pc_perception.segmentation.jsnet import JSNet
+from pc_perception.segmentation.mtpnet import MTPNet
+from pc_perception.segmentation.network import Labelling, Network
+from pc_perception.segmentation.objects import joined_pieces, numbered_objects
+from pc_perception.segmentation.paper_jsnet import PaperJSNet
+from pc_perception.segmentation.pyramid import Pyramid
 from pc_perception.settings import SegmenterSettings, make_settings
 
 
+def load_network(name: str | os.PathLike[str]) -> Network:
+    kinds: tuple[type[Network], ...] = JSNet, MTPNet, PaperJSNet
+    return load_model(kinds, name)
+
+
 class Segmenter:
-    def __init__(self, model: JSNet, settings: SegmenterSettings) -> None:
+    def __init__(self, model: Network, settings: SegmenterSettings) -> None:
         self.model, self.settings = for_inference(model, settings.device), settings
 
     @classmethod
     def load(cls, model: str | os.PathLike[str] = "jsnet-lidar", **settings: Any) -> Segmenter:
         """`model` is a shipped name or a path. The keywords are those of `SegmenterSettings`."""
-        return cls(load_model(JSNet, model), make_settings(SegmenterSettings, settings))
+        return cls(load_network(model), make_settings(SegmenterSettings, settings))
 
     @property
     def classes(self) -> tuple[PointClass, ...]:
@@ -48,33 +57,27 @@ class Segmenter:
         return replace(cloud, label=label, instance=instance, confidence=confidence)
 
     @torch.inference_mode()
-    def _segment(self, levelled: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _segment(self, levelled: Cloud) -> list[np.ndarray]:
         # Generated points are guesses, not evidence: the network sees the measured ones alone.
         generated = ~levelled.is_evidence()
         measured = levelled[~generated] if generated.any() else levelled
         pyramid, voxel_of = self.model.config.voxelise([measured])
-        logits, embedding = self.model(moved_to(self.settings.device, pyramid))
-        probability, column = logits.softmax(dim=1).max(dim=1)
-        label, confidence = column.cpu().numpy() + 1, probability.cpu().numpy()
-        instance = self._find_objects(label, embedding.cpu().numpy(), np.bincount(voxel_of))
+        found = self._label_voxels(pyramid, np.bincount(voxel_of))
         if generated.any():
             size = self.model.config.voxel_size
             voxel_of = _nearest_voxels(
                 levelled.xyz, ~generated, voxel_of, pyramid.centres.numpy(), size
             )
-        return label.take(voxel_of), instance.take(voxel_of), confidence.take(voxel_of)
+        return [each.take(voxel_of) for each in (found.label, found.instance, found.confidence())]
 
-    def _find_objects(
-        self, label: np.ndarray, embedding: np.ndarray, points: np.ndarray
-    ) -> np.ndarray:
-        """Cluster the voxels of each object class, and number the clusters from 1."""
-        instance = np.zeros(len(label), np.int64)
-        for object_label in np.flatnonzero(object_labels(self.classes)):
-            members = np.flatnonzero(label == object_label)
-            cluster = mean_shift(embedding[members], points[members], self.model.config.bandwidth)
-            large = np.bincount(cluster, points[members]) >= self.settings.min_object_points
-            instance[members] = ((instance.max() + np.cumsum(large)) * large)[cluster]
-        return instance
+    def _label_voxels(self, pyramid: Pyramid, points: np.ndarray) -> Labelling:
+        config, settings = self.model.config, self.settings
+        found = self.model.label(pyramid, points, settings.device)
+        if config.joining:
+            found = joined_pieces(found, pyramid, config)
+        if config.crf if settings.crf is None else settings.crf:
+            found = refined(found, pyramid, config)
+        return numbered_objects(found, points, settings.min_object_points, config)
 
 
 def _nearest_voxels(

@@ -9,6 +9,8 @@ from scipy.spatial.transform import Rotation
 from pc_perception.cloud import Cloud, concatenate
 from pc_perception.ops.transform import transformed
 
+MOST_POINTS = 200_000
+
 
 def turned(cloud: Cloud, yaw: float, mirror: bool = False) -> Cloud:
     matrix = Rotation.from_euler("z", yaw).as_matrix() * (1, -1 if mirror else 1, 1)
@@ -61,6 +63,14 @@ def other_colour(cloud: Cloud, rng: np.random.Generator) -> Cloud:
     saturation, contrast = np.exp(rng.normal(0, (0.3, 0.15)))
     rgb = grey.mean() + contrast * (grey - grey.mean()) + saturation * (rgb - grey)
     return replace(cloud, rgb=rgb.clip(0, 255))
+
+
+def cropped(cloud: Cloud, rng: np.random.Generator) -> Cloud:
+    """Of a very large cloud, the part around one of its points."""
+    if len(cloud) <= MOST_POINTS:
+        return cloud
+    x, y, _ = (cloud.xyz - cloud.xyz[rng.integers(len(cloud))]).T
+    return cloud[np.argpartition(x * x + y * y, MOST_POINTS)[:MOST_POINTS]]
 
 
 def wedge(cloud: Cloud, width: float) -> np.ndarray:

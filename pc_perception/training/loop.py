@@ -19,9 +19,10 @@ from torch.utils._pytree import tree_map
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from pc_perception.devices import checked_device, moved_to
+from pc_perception.devices import moved_to
 from pc_perception.model_file import Model, save_model
 from pc_perception.training.muon import Muon
+from pc_perception.training.processes import Process, this_process
 from pc_perception.training.settings import TrainingSettings
 
 CHECKPOINT_VERSION = 2
@@ -52,6 +53,9 @@ class Task(nn.Module, ABC):
     def losses(self, batch: Any) -> dict[str, Tensor]:
         """Named and already weighted: the loop minimises their sum."""
 
+    def forward(self, batch: Any) -> dict[str, Tensor]:
+        return self.losses(batch)
+
 
 def drawn_together(draw: Callable[[], Example | None], size: int, trouble: str) -> Example:
     """`size` examples, joined along the last axis of each tensor. A draw may come up empty."""
@@ -61,29 +65,45 @@ def drawn_together(draw: Callable[[], Example | None], size: int, trouble: str) 
     return tree_map(lambda *tensors: torch.cat(tensors, dim=-1), *examples)
 
 
-def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
-    """Train, or go on from the checkpoint in `out`. Returns the model file."""
-    device = checked_device(settings.device)
-    run = _Run(task, settings, out, device)
-    parameters = list(task.train().parameters())
+def train(task: Task, settings: TrainingSettings, out: Path) -> None:
+    """Train, or go on from the checkpoint in `out`."""
+    with this_process(settings.device) as process:
+        run = _Run(task, settings, out, process)
+        _take_steps(run, settings)
+        if process.leads:
+            run.save()
+            print(f"Wrote {run.model_path}")
+
+
+def _take_steps(run: "_Run", settings: TrainingSettings) -> None:
+    task, (rank, device), leads = run.task.train(), run.process, run.process.leads
+    losses_of, parameters = run.process.in_step(task), list(task.parameters())
     norms = [module for module in task.modules() if isinstance(module, nn.BatchNorm1d)]
 
     steps = range(run.steps_done, settings.steps)
     batches = DataLoader(
-        _Batches(task, settings),
+        _Batches(task, settings, rank),
         batch_size=None,
         sampler=steps,
         num_workers=settings.workers,
         pin_memory=device.type == "cuda",
     )
-    progress = tqdm(batches, initial=steps.start, total=steps.stop, unit="step", mininterval=2)
+    progress = tqdm(
+        batches,
+        total=steps.stop,
+        initial=steps.start,
+        unit="step",
+        mininterval=2,
+        disable=not leads,
+    )
     recent: list[Tensor] = []
     saved_at = time.monotonic()
     for step, batch in zip(steps, progress, strict=True):
         # Batches are small, so the norms' statistics come from ever more of them.
         for norm in norms:
             norm.momentum = max(10 / (10 + step), 0.005)
-        losses = task.losses(moved_to(device, batch))
+        torch.manual_seed(hash((settings.seed, step, rank)))
+        losses = losses_of(moved_to(device, batch))
         stacked = torch.stack(list(losses.values()))
         stacked.sum().backward()
         nn.utils.clip_grad_norm_(parameters, 2.0)
@@ -93,6 +113,8 @@ def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
             optimiser.step()
             optimiser.zero_grad()
 
+        if not leads:
+            continue
         recent.append(stacked.detach())
         run.steps_done = step + 1
         if run.steps_done % STEPS_PER_CURVE_POINT == 0 or run.steps_done == settings.steps:
@@ -103,8 +125,6 @@ def train(task: Task, settings: TrainingSettings, out: Path) -> Path:
         if time.monotonic() - saved_at >= settings.save_every:
             run.save()
             saved_at = time.monotonic()
-    run.save()
-    return run.model_path
 
 
 def _optimisers(task: Task) -> list[Optimizer]:
@@ -121,33 +141,29 @@ def _schedule(done: float) -> float:
 
 
 class _Batches(Dataset):
-    """A step's batch depends on the seed and the step alone, so resuming changes nothing."""
+    """A step's batch depends on the seed, step and rank alone, so resuming changes nothing."""
 
-    def __init__(self, task: Task, settings: TrainingSettings) -> None:
-        self.draw, self.settings = task.draw_batch, settings
+    def __init__(self, task: Task, settings: TrainingSettings, rank: int) -> None:
+        self.draw, self.settings, self.rank = task.draw_batch, settings, rank
 
     def __getitem__(self, step: int) -> Any:
-        return self.draw(self.settings.batch, np.random.default_rng([self.settings.seed, step]))
+        rng = np.random.default_rng([self.settings.seed, step, self.rank])
+        return self.draw(self.settings.batch, rng)
 
 
 class _Run:
     """The files of one run: `checkpoint.pt`, `model.safetensors` and `curves.csv`."""
 
-    def __init__(
-        self, task: Task, settings: TrainingSettings, out: Path, device: torch.device
-    ) -> None:
-        self.task, self.out, self.device = task, out, device
-        self.optimisers = _optimisers(task.to(device))
+    def __init__(self, task: Task, settings: TrainingSettings, out: Path, process: Process) -> None:
+        self.task, self.out, self.process = task, out, process
+        self.optimisers = _optimisers(task.to(process.device))
         self.model_path, self.checkpoint_path = out / "model.safetensors", out / "checkpoint.pt"
         self.recipe = {name: getattr(settings, name) for name in FIXED_SETTINGS}
         self.recipe |= {"kind": task.model.kind, **task.recipe}
         self.steps_done = 0
         self.curves: list[dict[str, float]] = []
-        out.mkdir(parents=True, exist_ok=True)
-        if self.checkpoint_path.exists():
-            self._resume()
-        elif self.model_path.exists():
-            raise FileExistsError(f"{self.model_path} would be overwritten; choose another folder")
+        if checkpoint := process.from_leader(self._read_checkpoint):
+            self._resume(checkpoint)
 
     def log(self, losses: dict[str, float]) -> None:
         if not math.isfinite(sum(losses.values())):
@@ -174,7 +190,14 @@ class _Run:
         partial.replace(self.checkpoint_path)
         save_model(self.task.model, self.model_path)
 
-    def _resume(self) -> None:
+    def _read_checkpoint(self) -> dict[str, Any] | None:
+        self.out.mkdir(parents=True, exist_ok=True)
+        if not self.checkpoint_path.exists():
+            if self.model_path.exists():
+                raise FileExistsError(
+                    f"{self.model_path} would be overwritten; choose another folder"
+                )
+            return None
         checkpoint = torch.load(self.checkpoint_path, map_location="cpu", weights_only=True)
         if checkpoint["format_version"] > CHECKPOINT_VERSION:
             raise ValueError(f"{self.checkpoint_path} comes from a newer pc_perception")
@@ -183,13 +206,16 @@ class _Run:
                 f"{self.out} holds a run with {checkpoint['recipe']}; "
                 "repeat those settings to resume it, or choose another folder"
             )
+        tqdm.write(f"Resuming {self.out} after step {checkpoint['steps_done']}.")
+        return checkpoint
+
+    def _resume(self, checkpoint: dict[str, Any]) -> None:
         # The run goes on with the network that it began with, whatever today's default is.
         model = self.task.model
         if (config := checkpoint.get("config", VERSION_1_CONFIGS.get(model.kind))) is not None:
             self.task.model = type(model)(model.config_class(**json.loads(config)))
-            self.optimisers = _optimisers(self.task.to(self.device))
+            self.optimisers = _optimisers(self.task.to(self.process.device))
         self.task.load_state_dict(checkpoint["task"])
         for optimiser, state in zip(self.optimisers, checkpoint["optimisers"], strict=True):
             optimiser.load_state_dict(state)
         self.steps_done, self.curves = checkpoint["steps_done"], checkpoint["curves"]
-        tqdm.write(f"Resuming {self.out} after step {self.steps_done}.")

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import minimum_filter, zoom
 from scipy.spatial.transform import Rotation
 
-from pc_perception.classes import ROOM_LABEL
+from pc_perception.classes import ROOM_CLASSES, ROOM_LABEL
 from pc_perception.cloud import Cloud
 from pc_perception.io import s3dis
 from pc_perception.ops.transform import transformed
 from pc_perception.training import augment
+from pc_perception.training.disk_cache import DiskCache
 from pc_perception.training.fixtures import Fixtures
 from pc_perception.training.streets import draw_path
 
@@ -25,6 +25,8 @@ PIXELS = 64
 
 
 class Rooms:
+    classes, indoors, use_colour = ROOM_CLASSES, True, True
+
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = [
             [room for room in s3dis.find_rooms(folder) if not s3dis.is_validation(room)]
@@ -34,13 +36,14 @@ class Rooms:
             raise FileNotFoundError("each folder needs Area_*/*/Annotations outside Area_5")
         paths = [path for paths in self.folders for path in paths]
         searched = paths[:: 1 + len(paths) // ROOMS_SEARCHED_FOR_FIXTURES]
-        self.fixtures = Fixtures(map(_read, searched))
+        self.read = DiskCache(_prepare)
+        self.fixtures = Fixtures(map(self.read, searched))
 
     def draw(self, rng: np.random.Generator) -> Cloud:
-        room = self.fixtures.added_to(_read(draw_path(self.folders, rng)), rng.integers(4), rng)
+        room = self.fixtures.added_to(self._draw_room(rng), int(rng.integers(4)), rng)
         room = augment.turned_anyhow(_resized(room, rng), rng)
         if rng.random() < 0.3:
-            other = augment.turned_anyhow(_read(draw_path(self.folders, rng)), rng)
+            other = augment.turned_anyhow(self._draw_room(rng), rng)
             assert other.label is not None
             room = augment.joined([room, other[np.isin(other.label, FURNITURE)]])
         room = augment.warped(room, rng, 4, (0.015, 0.015, 0.004))
@@ -55,9 +58,12 @@ class Rooms:
             cloud = augment.distorted(room, rng, shift=(away, away, 0.03))
         return augment.other_colour(cloud, rng)
 
+    def _draw_room(self, rng: np.random.Generator) -> Cloud:
+        room = augment.cropped(self.read(draw_path(self.folders, rng)), rng)
+        return replace(room, xyz=room.xyz - np.append(room.xyz[:, :2].mean(axis=0), 0))
 
-@lru_cache(maxsize=128)
-def _read(path: Path) -> Cloud:
+
+def _prepare(path: Path) -> Cloud:
     """Centred, with the floor at 0, and thinned to what the voxels can tell apart."""
     room = s3dis.read_room(path)
     room = room[np.unique(room.xyz // 0.02 @ [2.0**32, 2.0**16, 1], return_index=True)[1]]

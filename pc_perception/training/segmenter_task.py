@@ -1,6 +1,7 @@
-"""Trains JSNet on streets or rooms."""
+"""Trains JSNet or MT-PNet on streets, rooms or the user's own clouds."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,69 +9,123 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pc_perception.classes import ROOM_CLASSES, object_labels
-from pc_perception.io import s3dis
-from pc_perception.segmentation.jsnet import JSNet, JSNetConfig
+from pc_perception.classes import object_labels
+from pc_perception.cloud import Cloud, concatenate
+from pc_perception.io import labelled_files, s3dis
+from pc_perception.segmentation.blocks import BlockConfig, Scene
+from pc_perception.segmentation.mtpnet import MTPNet
+from pc_perception.segmentation.network import Network
 from pc_perception.segmentation.pyramid import Pyramid
-from pc_perception.training.augment import joined
+from pc_perception.segmentation.segmenter import load_network
+from pc_perception.training import losses
 from pc_perception.training.loop import Task
-from pc_perception.training.losses import class_losses, instance_losses
+from pc_perception.training.networks import adapted, new_network
+from pc_perception.training.own_clouds import OwnClouds
 from pc_perception.training.rooms import Rooms
+from pc_perception.training.settings import SegmenterVariant
 from pc_perception.training.streets import Streets
 
-INDOOR = JSNetConfig(
-    ROOM_CLASSES, voxel_size=0.06, use_colour=True, embedding_unit=0.3, bandwidth=2.5
-)
-LOSS_WEIGHTS = {"entropy": 1.0, "iou": 1.0, "pull": 0.2, "push": 0.1, "centre": 0.05}
+VOXEL_WEIGHTS = {"entropy": 1.0, "iou": 1.0, "pull": 0.2, "push": 0.1, "centre": 0.05}
+BLOCK_WEIGHTS = {"entropy": 1.0, "iou": 1.0, "pull": 0.15, "push": 0.15, "regulariser": 0.001}
+PAPER_WEIGHTS = {"entropy": 1.0, "pull": 1.0, "push": 1.0, "regulariser": 0.001}
+# With fewer, a batch norm would learn to tell blocks apart by their own statistics.
+BLOCKS_PER_SCENE = 8
 
 
 class Batch(NamedTuple):
-    pyramid: Pyramid
+    inputs: Pyramid | Tensor
     label: Tensor
     weight: Tensor
     members: Tensor
-    """The voxels that belong to a known object."""
-    instance_of: Tensor
-    """For each member."""
-    scene_of_instance: Tensor
+    """The rows that belong to a known object."""
+    objects: losses.Objects
 
 
 class SegmenterTask(Task):
     weight_decay = 0.05
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    def __init__(self, folders: Sequence[Path], variant: SegmenterVariant) -> None:
         super().__init__(folders)
-        indoors = bool(s3dis.find_rooms(folders[0]))
-        self.scenes = Rooms(folders) if indoors else Streets(folders)
-        self.model: JSNet = JSNet(INDOOR if indoors else JSNetConfig())
+        self.recipe |= dict(asdict(variant).items() - asdict(SegmenterVariant()).items())
+        self.scenes = scenes = _scenes_in(folders)
+        if variant.init:
+            network = load_network(variant.init)
+        else:
+            network = new_network(variant.method, variant.paper, scenes.indoors)
+        use_colour = network.config.use_colour if scenes.use_colour is None else scenes.use_colour
+        self.model: Network = adapted(network, scenes.classes, use_colour, variant.voxel_size)
 
     def draw_batch(self, size: int, rng: np.random.Generator) -> Batch:
-        scenes = [self.scenes.draw(rng) for _ in range(size)]
-        pyramid, voxel_of = self.model.config.voxelise(scenes)
-        # Any one point speaks for its voxel: over many steps that gives each class its share.
-        points = np.bincount(voxel_of)
-        speaker = np.empty(len(points), np.int64)
-        speaker[voxel_of] = np.arange(len(voxel_of))
-        truth = joined(scenes)[speaker]
-        assert truth.label is not None and truth.instance is not None
+        config, scenes = self.model.config, [self.scenes.draw(rng) for _ in range(size)]
+        if isinstance(config, BlockConfig):
+            return self._draw_blocks(scenes, config, rng)
+        pyramid, voxel_of = config.voxelise(scenes)
+        return self._batch(pyramid, *_truth_of_voxels(scenes, voxel_of), pyramid.scene_of.numpy())
 
+    def _draw_blocks(
+        self, scenes: list[Cloud], config: BlockConfig, rng: np.random.Generator
+    ) -> Batch:
+        inputs, truths, weights = [], [], []
+        for cloud in scenes:
+            pyramid, voxel_of = config.voxelise([cloud])
+            scene, (truth, weight) = Scene(pyramid, config), _truth_of_voxels([cloud], voxel_of)
+            # Objects are a small part of a street, so blocks seek them out.
+            odds = weight * (1 + 4 * object_labels(config.classes)[truth.label].astype(float))
+            for near in rng.choice(scene.xyz, BLOCKS_PER_SCENE, p=odds / odds.sum()):
+                block = scene.block_at(near[:2] + rng.uniform(-0.4, 0.4, 2) * scene.size, rng)
+                rows = np.resize(block.rows, config.block_points)
+                inputs.append(scene.inputs(block, len(rows)))
+                truths.append(truth[rows])
+                weights.append(weight[rows])
+        block_of = np.repeat(np.arange(len(inputs)), config.block_points)
+        return self._batch(torch.stack(inputs), concatenate(truths), np.hstack(weights), block_of)
+
+    def _batch(
+        self, inputs: Pyramid | Tensor, truth: Cloud, weight: np.ndarray, scene_of: np.ndarray
+    ) -> Batch:
+        assert truth.label is not None and truth.instance is not None
         is_object = object_labels(self.model.config.classes)
         members = np.flatnonzero(is_object[truth.label] & (truth.instance > 0))
-        ids = truth.instance[members].astype(np.int64) * len(is_object) + truth.label[members]
+        ids = ((scene_of << 32 | truth.instance) * len(is_object) + truth.label)[members]
         _, first, instance_of = np.unique(ids, return_index=True, return_inverse=True)
-        scene_of_instance = pyramid.scene_of.numpy()[members[first]]
-        # The measures count points, but far voxels hold few and matter too.
-        weight = np.sqrt(points, dtype=np.float32)
-        arrays = truth.label.astype(np.int32), weight, members, instance_of, scene_of_instance
-        return Batch(pyramid, *map(torch.from_numpy, arrays))
+        objects = losses.Objects(*map(torch.from_numpy, (instance_of, scene_of[members[first]])))
+        arrays = truth.label.astype(np.int64), weight, members
+        return Batch._make([inputs, *map(torch.from_numpy, arrays), objects])
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        logits, embedding = self.model(batch.pyramid)
-        position = batch.pyramid.centres[batch.members] / self.model.config.embedding_unit
-        losses = class_losses(logits, batch.label, batch.weight) | instance_losses(
-            embedding.index_select(0, batch.members),
-            position,
-            batch.instance_of,
-            batch.scene_of_instance,
-        )
-        return {name: LOSS_WEIGHTS[name] * loss for name, loss in losses.items()}
+        config, (logits, embedding) = self.model.config, self.model(batch.inputs)
+        embedding = embedding.index_select(0, batch.members)
+        if isinstance(batch.inputs, Pyramid):
+            position = batch.inputs.centres[batch.members] / config.embedding_unit
+            found, weights = (
+                losses.instance_losses(embedding, position, batch.objects),
+                VOXEL_WEIGHTS,
+            )
+        elif isinstance(self.model, MTPNet):
+            found, weights = (
+                losses.discriminative_losses(embedding, batch.objects, 2),
+                BLOCK_WEIGHTS,
+            )
+        else:
+            found = losses.discriminative_losses(embedding, batch.objects, 1)
+            del found["regulariser"]
+        if isinstance(config, BlockConfig) and config.paper:
+            found, weights = losses.plain_entropy(logits, batch.label) | found, PAPER_WEIGHTS
+        else:
+            found = losses.class_losses(logits, batch.label, batch.weight) | found
+        return {name: weights[name] * loss for name, loss in found.items()}
+
+
+def _scenes_in(folders: Sequence[Path]) -> OwnClouds | Rooms | Streets:
+    if labelled_files.holds_labelled_files(folders[0]):
+        return OwnClouds(folders)
+    return Rooms(folders) if s3dis.find_rooms(folders[0]) else Streets(folders)
+
+
+def _truth_of_voxels(scenes: Sequence[Cloud], voxel_of: np.ndarray) -> tuple[Cloud, np.ndarray]:
+    """Any one point speaks for its voxel: over many steps that gives each class its share."""
+    points = np.bincount(voxel_of)
+    speaker = np.empty(len(points), np.int64)
+    speaker[voxel_of] = np.arange(len(voxel_of))
+    # The measures count points, but far voxels hold few and matter too.
+    return concatenate(scenes)[speaker], np.sqrt(points, dtype=np.float32)

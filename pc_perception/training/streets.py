@@ -59,6 +59,8 @@ def mounting_of(scan: Path) -> Mounting:
 
 
 class Streets:
+    classes, indoors, use_colour = STREET_CLASSES, False, False
+
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = [training_scans(folder, labelled=True) for folder in folders]
         self.objects = _cut_out_objects([path for paths in self.folders for path in paths])
@@ -120,6 +122,7 @@ def _stood_at(spot: np.ndarray, thing: Cloud, rng: np.random.Generator) -> Cloud
 
 def _with_other_kerbs(cloud: Cloud, rng: np.random.Generator) -> Cloud:
     """Each kind of ground, a little higher or lower."""
+    assert cloud.label is not None
     rise = np.zeros((len(STREET_CLASSES), 3), np.float32)
     rise[GROUND, 2] = rng.normal(0, (0, 0.01, 0.02, 0.04))
     return replace(cloud, xyz=cloud.xyz + rise.take(cloud.label, axis=0))
