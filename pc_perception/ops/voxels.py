@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from pc_perception.ops.jit import kernel
 
@@ -113,6 +114,12 @@ def as_graph(links: Links) -> csr_array:
     """Links within one level, as a matrix of ones."""
     ones, voxels = np.ones(len(links.entries), np.float32), len(links.starts) - 1
     return csr_array((ones, links.entries >> TAP_BITS, links.starts), (voxels, voxels))
+
+
+def connected_parts(xyz: np.ndarray, size: float) -> np.ndarray:
+    """Each point's part, numbered from 0. A part's voxels of that size hang together."""
+    keys, voxel_of = group_by_key(voxel_keys(xyz, size, (0.0, 0.0, 0.0)))
+    return connected_components(as_graph(neighbour_links(keys)))[1][voxel_of]
 
 
 def coarsen(keys: np.ndarray) -> tuple[Groups, Links, Links]:

@@ -49,11 +49,10 @@ def refined(found: Labelling, pyramid: Pyramid, config: NetworkConfig) -> Labell
         instance = _choose(*links, found.embedding, classes, prior, mean, precision, coupling)
         objects.eliminate_zeros()
 
-    class_of_object = (objects.T @ classes * is_object).argmax(axis=1)
-    column = np.where(
-        instance > 0, class_of_object[instance], (classes * ~is_object).argmax(axis=1)
-    )
-    return found._replace(label=column + 1, instance=instance)
+    # A voxel that holds out against its object keeps its class, so no small thing becomes floor.
+    column = classes.argmax(axis=1)
+    agrees = column == (objects.T @ classes * is_object).argmax(axis=1)[instance]
+    return found._replace(label=column + 1, instance=instance * agrees)
 
 
 def _affinities(pyramid: Pyramid, voxel_size: float) -> csr_array:

@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 from tqdm import tqdm
 
 from pc_perception.classes import object_labels
 from pc_perception.cloud import Cloud
 from pc_perception.io.labelled_files import VALIDATION_FOLDER, LabelledFiles
 from pc_perception.mounting import Mounting
-from pc_perception.ops import voxels
+from pc_perception.ops.voxels import connected_parts
 from pc_perception.settings import SegmenterSettings
 from pc_perception.training import augment
 from pc_perception.training.disk_cache import DiskCache
@@ -59,7 +58,7 @@ class OwnClouds:
         if not cloud.label.any():
             raise ValueError(f"{path} has no labelled point within {settings.max_range:g} m of 0")
         if cloud.instance is None:
-            return replace(cloud, instance=_connected_parts(cloud, object_labels(self.classes)))
+            return replace(cloud, instance=_made_up_objects(cloud, object_labels(self.classes)))
         return replace(
             cloud, instance=np.searchsorted(np.union1d(0, cloud.instance), cloud.instance)
         )
@@ -70,13 +69,10 @@ def _radius(cloud: Cloud) -> float:
     return float(np.quantile(np.hypot(*(xy - xy.mean(axis=0)).T), 0.9))
 
 
-def _connected_parts(cloud: Cloud, is_object: np.ndarray) -> np.ndarray:
+def _made_up_objects(cloud: Cloud, is_object: np.ndarray) -> np.ndarray:
     """Objects for a file that marks none: whatever of one class hangs together."""
     instance, size = np.zeros(len(cloud), np.int64), 0.08 if _radius(cloud) < ROOM_RADIUS else 0.3
     for label in np.flatnonzero(is_object):
         members = cloud.label == label
-        cells = voxels.voxel_keys(cloud.xyz[members], size, (0.0, 0.0, 0.0))
-        keys, voxel_of = voxels.group_by_key(cells)
-        _, part = connected_components(voxels.as_graph(voxels.neighbour_links(keys)))
-        instance[members] = instance.max() + 1 + part[voxel_of]
+        instance[members] = instance.max() + 1 + connected_parts(cloud.xyz[members], size)
     return instance

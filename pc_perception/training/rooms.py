@@ -5,23 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import minimum_filter, zoom
-from scipy.spatial.transform import Rotation
 
 from pc_perception.classes import ROOM_CLASSES, ROOM_LABEL
-from pc_perception.cloud import Cloud
+from pc_perception.cloud import Cloud, concatenate
 from pc_perception.io import s3dis
-from pc_perception.ops.transform import transformed
 from pc_perception.training import augment
 from pc_perception.training.disk_cache import DiskCache
 from pc_perception.training.fixtures import Fixtures
+from pc_perception.training.simulator.camera import single_view
 from pc_perception.training.streets import draw_path
 
-SINGLE_VIEW_SHARE = 0.35
+SINGLE_VIEW_SHARE = 0.45
 ROOMS_SEARCHED_FOR_FIXTURES = 100
 FURNITURE = [ROOM_LABEL[name] for name in ("table", "chair", "sofa")]
-# Coarse, so that the thinned points of a near surface still hide what is behind it.
-PIXELS = 64
 
 
 class Rooms:
@@ -40,14 +36,19 @@ class Rooms:
         self.fixtures = Fixtures(map(self.read, searched))
 
     def draw(self, rng: np.random.Generator) -> Cloud:
-        room = self.fixtures.added_to(self._draw_room(rng), int(rng.integers(4)), rng)
+        is_view = rng.random() < SINGLE_VIEW_SHARE
+        # Through a camera's noise, many fixtures would teach it to see one on every wall.
+        fixtures = int(rng.integers(4)) * (not is_view or rng.random() < 0.3)
+        room = self.fixtures.added_to(self._draw_room(rng), fixtures, rng)
+        for axis in np.flatnonzero(rng.random(2) < (0.5 if is_view else 0.2)).tolist():
+            room = _unfolded(room, axis, rng)
         room = augment.turned_anyhow(_resized(room, rng), rng)
         if rng.random() < 0.3:
             other = augment.turned_anyhow(self._draw_room(rng), rng)
             assert other.label is not None
             room = augment.joined([room, other[np.isin(other.label, FURNITURE)]])
         room = augment.warped(room, rng, 4, (0.015, 0.015, 0.004))
-        view = _single_view(room, rng) if rng.random() < SINGLE_VIEW_SHARE else None
+        view = single_view(room, rng) if is_view else None
         if view is not None and len(view) > 3000:
             # With no floor in sight, the ground fit settles on something higher.
             lowest = max(float(view.xyz[:, 2].min()), 0) * rng.integers(2)
@@ -82,29 +83,18 @@ def _resized(room: Cloud, rng: np.random.Generator) -> Cloud:
     return replace(room, xyz=xyz)
 
 
-def _single_view(room: Cloud, rng: np.random.Generator) -> Cloud:
-    """What a camera somewhere in the room sees, levelled, with the camera above the origin."""
-    x, y = 0.9 * room.xyz[rng.integers(len(room)), :2]
-    camera = np.array([x, y, rng.uniform(0.5, 1.8)])
-    yaw = np.arctan2(-y, -x) + rng.normal(0, 0.6)
-    axes = Rotation.from_euler("ZY", [yaw, rng.uniform(-0.15, 0.55)]).as_matrix()
-    depth, left, up = transformed(room.xyz, axes.T, -camera @ axes).T
-    half_width = depth * rng.uniform(0.55, 1)
-    inside = (depth > 0.4) & (np.abs(left) < half_width) & (np.abs(up) < 0.75 * half_width)
-
-    depth = depth[inside]
-    column, row = ((v[inside] / half_width[inside] + 1) * PIXELS / 2 for v in (left, up))
-    pixel = row.astype(int), column.astype(int).clip(max=PIXELS - 1)
-    nearest = np.full((PIXELS, PIXELS), np.inf, np.float32)
-    np.minimum.at(nearest, pixel, depth)
-    visible = depth < minimum_filter(nearest, 2)[pixel] * 1.1 + 0.1
-
-    # A camera has many pixels for each point of a thinned room.
-    shown = np.repeat(np.flatnonzero(visible), rng.choice([1, 4, 4]))
-    seen = room[inside][shown]
-    rays = seen.xyz - camera + rng.normal(0, rng.uniform(0.002, 0.012), (len(seen), 3))
-    # Stereo error grows with the square of depth, and neighbouring pixels share much of it.
-    shared = rng.normal(size=nearest.shape) + 2 * zoom(rng.normal(size=(8, 8)), PIXELS / 8, order=1)
-    error = (shared[pixel] * depth)[shown] + rng.normal(0, depth[shown])
-    stretch = 1 + error * rng.uniform(0, 0.0035)
-    return replace(seen, xyz=rays * stretch[:, None] + (0, 0, camera[2]))
+def _unfolded(room: Cloud, axis: int, rng: np.random.Generator) -> Cloud:
+    """A larger room: most of this one, and its image in a mirror that replaces the rest."""
+    assert room.instance is not None
+    along = room.xyz[:, axis] * rng.choice((-1, 1))
+    mirror = np.quantile(along, 0.95) * rng.uniform(0.2, 0.8)
+    kept, along = room[along < mirror], along[along < mirror]
+    if len(kept) == 0:
+        return room
+    assert kept.instance is not None
+    kept.xyz[:, axis] = along - mirror
+    # What touches the mirror runs on into its image, and stays one object.
+    is_cut = np.isin(kept.instance, kept.instance[along > mirror - 0.05])
+    instance = np.where(is_cut, kept.instance, kept.instance + room.instance.max())
+    image = replace(kept, xyz=kept.xyz * np.where(np.arange(3) == axis, -1, 1), instance=instance)
+    return concatenate([kept, image])

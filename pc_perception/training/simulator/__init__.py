@@ -1,1 +1,1 @@
-"""Simulated streets, seen by simulated LiDARs: for the demo, the tests and training."""
+"""Simulated streets, LiDARs and depth cameras: for the demo, the tests and training."""

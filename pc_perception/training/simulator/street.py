@@ -170,7 +170,8 @@ class _Street:
         thick, height = (0.08, self.between(2, 2.6)) if has_sign else (0.18, self.between(4, 9))
         self.add("pole", (x, y, 0), (thick, thick, height), CYLINDER)
         if has_sign:
-            self.add("traffic-sign", (x, y, height), (0.04, *self.between(0.5, 0.9, 2)))
+            size, shape = self.between(0.4, 1, 2), (BOX, (0, 1, 1))[self.rng.integers(2)]
+            self.add("traffic-sign", (x, y, height), (0.04, *size), shape, yaw=self.between(-1, 1))
 
     def person(self, x: float, y: float) -> None:
         self.objects += 1
