@@ -29,6 +29,15 @@ def test_a_version_1_upsampler_gives_the_points_that_it_gave():
     np.testing.assert_allclose(now.xyz[now.generated], then["generated"], atol=1e-3)
 
 
+def test_a_version_1_segmenter_gives_the_labels_that_it_gave():
+    stored = Path(__file__).with_name("stored")
+    then = np.load(stored / "version-1-labels.npz")
+    now = Segmenter.load(stored / "version-1-jsnet.safetensors")(Cloud(then["xyz"]))
+    np.testing.assert_allclose(now.confidence, then["confidence"], atol=1e-4)
+    assert (now.label == then["label"]).mean() > 0.999
+    assert now.instance.max() == then["instance"].max() > 0
+
+
 def test_preparing_for_inference_changes_no_output(scan):
     model = model_file.load_model(JSNet, "jsnet-lidar").eval()
     pyramid, _ = model.config.voxelise([scan[np.arange(20_000)]])
@@ -45,7 +54,7 @@ def test_preparing_for_inference_changes_no_output(scan):
         (LIDAR_MODEL.read_bytes()[:100_000], "cannot load"),
         (safetensors.torch.save({"weights": torch.ones(1)}), "is no pc_perception model"),
         ((shipped("models") / "pugan-scan.safetensors").read_bytes(), "holds a pugan model"),
-        (LIDAR_MODEL.read_bytes().replace(b'version":"1"', b'version":"9"'), "newer"),
+        (LIDAR_MODEL.read_bytes().replace(b'version":"2"', b'version":"9"'), "newer"),
         (LIDAR_MODEL.read_bytes()[:-1000] + bytes(1000), "damaged"),
     ],
     ids=["empty", "truncated", "foreign", "other kind", "newer", "overwritten"],

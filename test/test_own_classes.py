@@ -161,3 +161,11 @@ def test_a_bad_class_list_is_refused_with_the_cause(folder, text, cause, capsys)
         (folder / "classes.yaml").write_text(text)
     assert train(folder) == 1
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["a.ply", "a.pcd"])
+def test_text_files_may_have_windows_line_ends_and_padding(tmp_path, name):
+    path = write(tmp_path / name, yard(0), "ascii")
+    clean = read_cloud(path)
+    path.write_bytes(path.read_bytes().replace(b"\n", b" \r\n") + b"  \r\n")
+    np.testing.assert_equal(read_cloud(path).arrays(), clean.arrays())

@@ -8,7 +8,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profi
 from sensor_msgs.msg import PointCloud2, PointField
 from visualization_msgs.msg import Marker, MarkerArray
 
-from pc_perception import Cloud
+from pc_perception import Cloud, Pipeline
 from pc_perception.classes import palette
 from pc_perception.io.pointcloud2 import decode
 from pc_perception.resources import shipped
@@ -49,6 +49,18 @@ def test_the_topics_carry_what_the_api_returns(probe, pipeline, small_scan):
     assert "car" in {instance.class_name for instance in instances.instances}
     assert markers.markers[0].action == Marker.DELETEALL
     assert [marker.id for marker in markers.markers[1:]] == ids
+
+
+@pytest.mark.parametrize(("sensor", "model"), [("lidar", "jsis3d-lidar"), ("depth", "jsis3d-indoor")])
+def test_jsis3d_runs_live(probe, scan, sensor, model):
+    near = scan[np.abs(scan.xyz - (5, 0, 0)).max(axis=1) < 4]
+    probe.start("pipeline", method="jsis3d", sensor=sensor)
+    heard = probe.listen("labelled")
+    probe.send(probe.connected(probe.publisher()), near)
+    (labelled,) = probe.until(lambda: heard)
+    np.testing.assert_array_equal(
+        decode(labelled).label, Pipeline.load(sensor, model=model)(near).label
+    )
 
 
 def test_classes_reach_a_late_subscriber(probe, segmenter):
