@@ -15,6 +15,8 @@ from pc_perception.settings import MountingSettings
 
 SAMPLE_SIZE = 2048
 MAX_TILT = np.radians(40)
+# How far the ground may slope against an `up` that was set.
+MAX_SLOPE = np.radians(6)
 # An origin this near the ground, in metres, may be the robot's base and not the sensor.
 HIGHEST_BASE_FRAME = 0.5
 # How far above a sensor's origin its beams may meet, in metres. KITTI's do at 0.2.
@@ -35,6 +37,8 @@ class Mounting:
     sensor_origin: np.ndarray
     sensor_height: float
     intensity_scale: float
+    ground_slope: np.ndarray
+    """How the ground rises along the levelled x and y. It is 0 unless `up` was set."""
 
     @classmethod
     def estimate(cls, cloud: Cloud, settings: MountingSettings) -> Mounting:
@@ -43,10 +47,12 @@ class Mounting:
         sample = _sample(cloud, measured)
         xyz = sample.xyz.astype(np.float64)
         if settings.up is None:
-            up, ground_level = fit_ground(xyz, _conventional_up(xyz), MAX_TILT)
+            normal, ground_level = fit_ground(xyz, _conventional_up(xyz), MAX_TILT)
+            up = normal
         else:
             up = np.array(settings.up) / np.linalg.norm(settings.up)
-            _, ground_level = fit_ground(xyz, up, max_tilt=0)
+            max_slope = MAX_SLOPE if settings.sensor_height is None else 0
+            normal, ground_level = fit_ground(xyz, up, max_slope)
 
         height = settings.sensor_height
         origin = np.array(settings.sensor_origin or (0.0, 0.0, 0.0))
@@ -54,11 +60,12 @@ class Mounting:
         if settings.sensor_origin is None and may_be_base_frame:
             origin[2] = find_sensor(xyz) if height is None else (ground_level + height) / up[2]
         if height is None:
-            height = float(origin @ up - ground_level)
+            height = float((origin @ normal - ground_level) / (up @ normal))
 
         rotation = Rotation.align_vectors([[0, 0, 1]], [up])[0].as_matrix()
         scale = settings.intensity_scale or _intensity_scale(sample, cloud, measured)
-        return cls(rotation.astype(np.float32), origin.astype(np.float32), height, scale)
+        slope = (rotation[:2] @ (up - normal) / (up @ normal)).astype(np.float32)
+        return cls(rotation.astype(np.float32), origin.astype(np.float32), height, scale, slope)
 
     @property
     def up(self) -> np.ndarray:
@@ -88,8 +95,10 @@ class Mounting:
 
     def level(self, cloud: Cloud) -> Cloud:
         """The cloud in the levelled frame, with intensity from 0 to about 1."""
-        xyz = self.from_sensor(cloud.xyz)
-        xyz[:, 2] += self.sensor_height
+        axes = self.rotation.copy()
+        axes[2] -= self.ground_slope @ axes[:2]
+        lift = np.array([0, 0, self.sensor_height], np.float32)
+        xyz = transformed(cloud.xyz, axes, lift - axes @ self.sensor_origin)
         intensity = None
         if cloud.intensity is not None and self.intensity_scale > 0:
             intensity = np.fmin(np.fmax(cloud.intensity / self.intensity_scale, 0), 1)

@@ -52,6 +52,14 @@ def test_intensity_loses_its_scale_and_a_constant_one_is_ignored(scan):
     assert levelled(np.full(len(scan), 100)) is None
 
 
+def test_an_up_that_is_set_stays_while_the_network_sees_sloping_ground_level():
+    xyz = np.random.default_rng(0).uniform(-20, 20, (3000, 3)) * (1, 1, 0)
+    xyz[:, 2] = 1.7 + 0.05 * xyz[:, 0] - 0.02 * xyz[:, 1]
+    mounting = Mounting.estimate(Cloud(xyz), MountingSettings(up=(0, 0, -1)))
+    assert [*mounting.up, mounting.sensor_height] == pytest.approx([0, 0, -1, 1.7], abs=1e-4)
+    assert mounting.level(Cloud(xyz)).xyz[:, 2] == pytest.approx(0, abs=1e-4)
+
+
 def test_point_order_does_not_matter(scan):
     shuffled = np.random.default_rng(0).permutation(scan.xyz)
     np.testing.assert_array_equal(estimate(shuffled).rotation, estimate(scan.xyz).rotation)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from pc_perception.classes import PointClass
+from pc_perception.classes import ROOM_CLASSES, PointClass
 from pc_perception.segmentation.blocks import BlockConfig
 from pc_perception.segmentation.jsnet import JSNet, JSNetConfig
 from pc_perception.segmentation.mtpnet import MTPNet, MTPNetConfig
@@ -12,7 +12,13 @@ from pc_perception.segmentation.network import Network, NetworkConfig
 from pc_perception.segmentation.paper_jsnet import PaperJSNet
 
 STREETS: dict[str, Any] = {"voxel_size": 0.2, "embedding_unit": 0.5}
-ROOMS: dict[str, Any] = {"voxel_size": 0.06, "embedding_unit": 0.3, "use_colour": True}
+ROOMS: dict[str, Any] = {
+    "classes": ROOM_CLASSES,
+    "voxel_size": 0.06,
+    "embedding_unit": 0.3,
+    "use_colour": True,
+    "least_voxels": 60,
+}
 SLIM_MTPNET: dict[str, Any] = {
     "paper": False,
     "block_points": 1024,
@@ -32,9 +38,12 @@ def new_network(method: str, paper: bool, indoors: bool) -> Network:
         if method == "jsnet":
             return PaperJSNet(BlockConfig(**scale, bandwidth=0.6))
         return MTPNet(MTPNetConfig(**scale))
-    if method == "jsnet":
-        return JSNet(JSNetConfig(**scale, bandwidth=2.5 if indoors else 1.5, crf=indoors))
-    return MTPNet(MTPNetConfig(**scale, **SLIM_MTPNET, block_size=1.8 if indoors else 12))
+    if method == "jsis3d":
+        slim = {"block_size": 1.8, "least_confidence": 0.6} if indoors else {"block_size": 12}
+        return MTPNet(MTPNetConfig(**scale | SLIM_MTPNET | slim, joining=0.95))
+    if indoors:
+        return JSNet(JSNetConfig(**scale, crf=True, joining=0.95, least_confidence=0.7))
+    return JSNet(JSNetConfig(**scale))
 
 
 def adapted(
@@ -42,6 +51,9 @@ def adapted(
 ) -> Network:
     """The same weights for other data. A class of the same name keeps what was learned for it."""
     config = replace(network.config, classes=classes, use_colour=use_colour)
+    if classes != network.config.classes:
+        # What is a scrap among the old classes may be a whole object among the new.
+        config = replace(config, least_voxels=0, least_confidence=0)
     fresh = type(network)(config if voxel_size is None else _rescaled(config, voxel_size))
     known = [point_class.name for point_class in network.config.classes[1:]]
     weights = network.state_dict()
