@@ -102,12 +102,14 @@ def test_a_block_continues_the_object_that_it_overlaps():
     np.testing.assert_array_equal(instance, np.repeat([1, 0, 2, 3], [20, 10, 40, 30]))
 
 
-def test_four_blocks_cover_each_voxel():
+def test_four_blocks_share_each_voxel():
     config = BlockConfig(voxel_size=0.1)
     cloud = Cloud(np.random.default_rng(0).normal(0, 2, (3000, 3)))
     scene = Scene(config.voxelise([cloud])[0], config)
-    rows = np.concatenate([block.rows for block in scene.blocks()])
-    assert (np.bincount(rows) == 4).all()
+    blocks = list(scene.blocks())
+    assert (np.bincount(np.concatenate([block.rows for block in blocks])) == 4).all()
+    answers = [scene.xyz[block.rows] for block in blocks]
+    np.testing.assert_allclose(scene.blended(blocks, answers), scene.xyz, atol=1e-4)
 
 
 def test_local_shapes_match_brute_force():

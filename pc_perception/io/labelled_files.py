@@ -10,6 +10,7 @@ from matplotlib import colormaps, colors
 
 from pc_perception.classes import UNLABELLED, PointClass
 from pc_perception.cloud import Cloud
+from pc_perception.io import kitti, s3dis
 from pc_perception.io.files import read_fields, to_cloud
 
 CLASS_FILE = "classes.yaml"
@@ -19,9 +20,10 @@ EXAMPLE = "`2: {name: pallet, colour: orange, object: true}`"
 
 
 def holds_labelled_files(folder: Path) -> bool:
-    """A labelled file with no class list counts too, so that the error names what is missing."""
-    names = (path.name.lower() for path in folder.glob("*"))
-    return any(name == CLASS_FILE or name.endswith(SUFFIXES) for name in names)
+    """Files with no class list count too, so that the error names what is missing."""
+    if s3dis.find_rooms(folder) or kitti.find_scans(folder, labelled=False):
+        return False
+    return (folder / CLASS_FILE).exists() or bool(_cloud_files(folder))
 
 
 class LabelledFiles:
@@ -37,7 +39,7 @@ class LabelledFiles:
         if len(self.classes) < 3:
             raise ValueError(f"{self.class_file} must name at least two classes")
 
-        paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in SUFFIXES)
+        paths = _cloud_files(folder)
         if not paths:
             raise FileNotFoundError(f"{folder} has no .ply or .pcd files")
         self.validation = [path for path in paths if folder / VALIDATION_FOLDER in path.parents]
@@ -53,6 +55,10 @@ class LabelledFiles:
             raise ValueError(f"{path} has label {unknown[0]:g}, which {self.class_file} lacks")
         label = np.array([self.label_of.get(number, 0) for number in numbers.tolist()])
         return replace(to_cloud(fields), label=label[number_of]).returns()
+
+
+def _cloud_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in SUFFIXES)
 
 
 def _read_classes(path: Path) -> dict[int, PointClass]:

@@ -1,6 +1,6 @@
 """The papers' way through a scene: overlapping columns, each on its own, and then BlockMerging."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -74,6 +74,14 @@ class Scene:
         xyz = (self.xyz.take(rows, axis=0) - block.centre) / self.size
         return torch.from_numpy(np.hstack([xyz, self.channels.take(rows, axis=0)]))
 
+    def blended(self, blocks: Sequence[Block], answers: Sequence[np.ndarray]) -> np.ndarray:
+        """A block counts most at its centre, and a voxel's four shares add up to 1."""
+        total = np.zeros((len(self.xyz), answers[0].shape[1]), np.float32)
+        for (centre, rows), answer in zip(blocks, answers, strict=True):
+            x, y, _ = (1 - 2 * np.abs(self.xyz[rows] - centre) / self.size).T
+            total[rows] += (x * y)[:, None] * answer
+        return total
+
 
 class BlockNetwork(Network):
     """`forward` takes blocks × points × channels, and returns a row for each point."""
@@ -81,28 +89,25 @@ class BlockNetwork(Network):
     config: BlockConfig
 
     def label(self, pyramid: Pyramid, points: np.ndarray, device: str) -> Labelling:
-        scene, config = Scene(pyramid, self.config), self.config
-        blocks, embeddings = list(scene.blocks()), []
-        total = torch.empty(0)
-        for block in blocks:
-            inputs = scene.inputs(block, max(len(block.rows), config.sampled_points))
-            logits, embedded = (
-                out[: len(block.rows)].cpu() for out in self(inputs[None].to(device))
-            )
-            if not config.paper:
-                embedded[:, :3] += torch.from_numpy(block.centre / config.embedding_unit)
-            embeddings.append(embedded.numpy())
-            # A block counts most at its centre, and a voxel's four shares add up to 1.
-            share = (1 - 2 * inputs[: len(block.rows), :2].abs()).prod(dim=1, keepdim=True)
-            answer = torch.hstack([logits.softmax(dim=1), embedded])
-            total = total if len(total) else answer.new_zeros(len(points), answer.shape[1])
-            total[block.rows] += share * answer
-
-        probability, embedding = np.hsplit(total.numpy(), [len(config.classes) - 1])
+        scene = Scene(pyramid, self.config)
+        blocks = list(scene.blocks())
+        probabilities, embeddings = zip(
+            *(self._predict(scene, block, device) for block in blocks), strict=True
+        )
+        probability = scene.blended(blocks, probabilities)
         label, instance = probability.argmax(axis=1) + 1, np.zeros(len(points), np.int64)
-        for (_, rows), own in zip(blocks, embeddings, strict=True):
-            merge_block(instance, rows, self.find_objects(label[rows], own, points[rows]))
-        return Labelling(probability, embedding, label, instance)
+        for (_, rows), embedding in zip(blocks, embeddings, strict=True):
+            merge_block(instance, rows, self.find_objects(label[rows], embedding, points[rows]))
+        return Labelling(probability, scene.blended(blocks, embeddings), label, instance)
+
+    def _predict(self, scene: Scene, block: Block, device: str) -> tuple[np.ndarray, np.ndarray]:
+        config, count = self.config, len(block.rows)
+        inputs = scene.inputs(block, max(count, config.sampled_points))
+        logits, embedding = (rows[:count].cpu() for rows in self(inputs[None].to(device)))
+        if not config.paper:
+            # From the block's frame to the scene's, so that blocks agree.
+            embedding[:, :3] += torch.from_numpy(block.centre / config.embedding_unit)
+        return logits.softmax(dim=1).numpy(), embedding.numpy()
 
 
 def merge_block(instance: np.ndarray, rows: np.ndarray, cluster: np.ndarray) -> None:

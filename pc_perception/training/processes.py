@@ -34,7 +34,7 @@ class Process(NamedTuple):
         """The network, with its gradients averaged over the processes."""
         if not distributed.is_initialized():
             return network
-        return DistributedDataParallel(network, broadcast_buffers=False)
+        return DistributedDataParallel(network)
 
 
 @contextmanager

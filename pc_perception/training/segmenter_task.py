@@ -94,25 +94,21 @@ class SegmenterTask(Task):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         config, (logits, embedding) = self.model.config, self.model(batch.inputs)
+        if isinstance(config, BlockConfig) and config.paper:
+            found, weights = losses.plain_entropy(logits, batch.label), PAPER_WEIGHTS
+        else:
+            found = losses.class_losses(logits, batch.label, batch.weight)
+            weights = BLOCK_WEIGHTS if isinstance(config, BlockConfig) else VOXEL_WEIGHTS
+
         embedding = embedding.index_select(0, batch.members)
         if isinstance(batch.inputs, Pyramid):
             position = batch.inputs.centres[batch.members] / config.embedding_unit
-            found, weights = (
-                losses.instance_losses(embedding, position, batch.objects),
-                VOXEL_WEIGHTS,
-            )
+            found |= losses.instance_losses(embedding, position, batch.objects)
         elif isinstance(self.model, MTPNet):
-            found, weights = (
-                losses.discriminative_losses(embedding, batch.objects, 2),
-                BLOCK_WEIGHTS,
-            )
+            found |= losses.discriminative_losses(embedding, batch.objects, norm=2)
         else:
-            found = losses.discriminative_losses(embedding, batch.objects, 1)
+            found |= losses.discriminative_losses(embedding, batch.objects, norm=1)
             del found["regulariser"]
-        if isinstance(config, BlockConfig) and config.paper:
-            found, weights = losses.plain_entropy(logits, batch.label) | found, PAPER_WEIGHTS
-        else:
-            found = losses.class_losses(logits, batch.label, batch.weight) | found
         return {name: weights[name] * loss for name, loss in found.items()}
 
 

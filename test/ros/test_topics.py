@@ -51,7 +51,9 @@ def test_the_topics_carry_what_the_api_returns(probe, pipeline, small_scan):
     assert [marker.id for marker in markers.markers[1:]] == ids
 
 
-@pytest.mark.parametrize(("sensor", "model"), [("lidar", "jsis3d-lidar"), ("depth", "jsis3d-indoor")])
+@pytest.mark.parametrize(
+    ("sensor", "model"), [("lidar", "jsis3d-lidar"), ("depth", "jsis3d-indoor")]
+)
 def test_jsis3d_runs_live(probe, scan, sensor, model):
     near = scan[np.abs(scan.xyz - (5, 0, 0)).max(axis=1) < 4]
     probe.start("pipeline", method="jsis3d", sensor=sensor)
