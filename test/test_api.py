@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pc_perception import Cloud, Pipeline, Upsampler
+from pc_perception import Cloud, Pipeline, Segmenter, Upsampler
 from pc_perception.classes import object_labels
 from pc_perception.mounting import Mounting
 from pc_perception.segmentation.boxes import find_boxes
@@ -109,6 +109,21 @@ def test_awkward_clouds_give_a_finite_result(pipeline, name):
     assert (~result.generated).sum() == cloud.has_return().sum()
     assert np.isfinite(result.xyz).all()
     assert np.isfinite(result.confidence).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("model", ["jsnet-indoor", "jsis3d-indoor", "jsis3d-lidar"])
+def test_the_other_segmenters_keep_the_same_promises(model, scan):
+    segmenter = Segmenter.load(model, max_range=8)
+    for xyz in AWKWARD.values():
+        assert np.isfinite(segmenter(Cloud(xyz)).confidence).all()
+    result, order = segmenter(scan), RNG.permutation(len(scan))
+    assert (segmenter(scan[order]).label == result.label[order]).mean() > 0.999
+    objects = result[result.instance > 0]
+    assert (
+        np.unique([objects.instance, objects.label], axis=1).shape[1] == result.instance.max() > 0
+    )
+    assert object_labels(segmenter.classes)[objects.label].all()
 
 
 def test_a_box_fits_the_two_visible_sides_of_a_car():

@@ -9,8 +9,14 @@ import numpy as np
 import pytest
 import torch
 
-from pc_perception import Pipeline
+from pc_perception import Pipeline, Segmenter
 from pc_perception.ops import sparse_conv, voxels
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_jsis3d_on_the_gpu_agrees_with_the_cpu(scan):
+    on_gpu, on_cpu = (Segmenter.load("jsis3d-lidar", device=name)(scan) for name in ("cuda", "cpu"))
+    assert (on_gpu.label == on_cpu.label).mean() > 0.999
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
