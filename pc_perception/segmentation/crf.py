@@ -20,7 +20,7 @@ POSITION_WIDTH, SHAPE_WIDTH, COLOUR_WIDTH = 2.0, 1.0, 0.15
 # The weights of the energies.
 NEIGHBOURS, COUPLING, EMBEDDING, SIZE = 0.5, 0.4, 0.3, 0.7
 # What the background scores in place of an object's size and embedding.
-BACKGROUND = 3.0
+BACKGROUND = 1.5
 # Floors, so that a small or pure object does not rule everything else out.
 LEAST_VARIANCE, LEAST_SHARE = 0.25, 0.01
 

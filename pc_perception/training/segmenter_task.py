@@ -60,6 +60,9 @@ class SegmenterTask(Task):
         if isinstance(config, BlockConfig):
             return self._draw_blocks(scenes, config, rng)
         pyramid, voxel_of = config.voxelise(scenes)
+        if len(pyramid.levels[-1].parent_of) == 1:
+            # A batch norm needs two rows, and one small scene may fit in one coarse voxel.
+            return self.draw_batch(2, rng)
         return self._batch(pyramid, *_truth_of_voxels(scenes, voxel_of), pyramid.scene_of.numpy())
 
     def _draw_blocks(
