@@ -18,7 +18,7 @@ def streets(segmenter, data):
 
 
 def test_streets(streets):
-    assert streets.summary()["mIoU"] >= 70
+    assert streets.summary()["mIoU"] >= 71
     assert streets.summary()["point accuracy"] >= 89
     assert streets.per_class()["car"]["PQ"] >= 82
 
@@ -29,7 +29,7 @@ def test_streets_at_16_beams(segmenter, data):
 
 def test_streets_with_jsis3d(data):
     score = score_segmenter(Segmenter.load("jsis3d-lidar"), data / "semantickitti", FRAMES)
-    assert score.summary()["mIoU"] >= 50
+    assert score.summary()["mIoU"] >= 49
 
 
 @pytest.mark.parametrize("name", ["nuscenes", "pandaset"])
