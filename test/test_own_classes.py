@@ -93,6 +93,13 @@ def test_a_class_that_the_first_model_knows_keeps_its_weights(folder):
     assert after[0].equal(before[1])
 
 
+def test_a_run_does_not_resume_with_other_classes(folder, capsys):
+    assert train(folder, "--steps=1") == train(folder, "--steps=1") == 0
+    (folder / "classes.yaml").write_text(CLASSES + "2: pallet\n")
+    assert train(folder, "--steps=1") == 1
+    assert "choose another folder" in capsys.readouterr().err
+
+
 def test_objects_are_made_up_for_files_that_mark_none(folder):
     fields = yard(0)
     truth = fields.pop("instance")

@@ -34,7 +34,7 @@ def refined(found: Labelling, pyramid: Pyramid, config: NetworkConfig) -> Labell
     for _ in range(ROUNDS):
         size = objects.sum(axis=0)[:, None] + 1e-6
         mean, square = np.hsplit(objects.T @ moments / size, 2)
-        variance = square - mean**2 + LEAST_VARIANCE
+        variance = np.maximum(square - mean**2, 0) + LEAST_VARIANCE
         prior = SIZE * np.log(size[:, 0]) - EMBEDDING * np.log(variance / LEAST_VARIANCE).sum(1) / 2
         precision = EMBEDDING / variance
         prior[0], precision[0] = BACKGROUND, 0

@@ -48,6 +48,9 @@ class SegmenterTask(Task):
         super().__init__(folders)
         self.recipe |= dict(asdict(variant).items() - asdict(SegmenterVariant()).items())
         self.scenes = scenes = _scenes_in(folders)
+        if isinstance(scenes, OwnClouds):
+            # Resumed with another list, the network's outputs would silently change meaning.
+            self.recipe["classes"] = [point_class.name for point_class in scenes.classes]
         if variant.init:
             network = load_network(variant.init)
         else:
