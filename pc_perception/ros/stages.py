@@ -8,6 +8,7 @@ import numpy as np
 from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
 from pc_perception.mounting import Mounting
+from pc_perception.ops.mean_shift import mean_shift
 from pc_perception.pipeline import Pipeline
 from pc_perception.segmentation.boxes import find_boxes
 from pc_perception.segmentation.segmenter import Segmenter, load_network
@@ -28,7 +29,9 @@ class Stage(NamedTuple):
         for cloud in Cloud(xyz), Cloud(xyz, xyz[:, 0], np.ones_like(xyz)):
             mounting = Mounting.estimate(cloud, PipelineSettings())
             self.process(cloud, mounting, Stopwatch())
+        # Those clouds may have held no object.
         ones = np.ones(len(xyz))
+        mean_shift(xyz, ones, bandwidth=1.0)
         find_boxes(Cloud(xyz, label=ones, instance=ones, confidence=ones), mounting)
 
 
