@@ -30,7 +30,7 @@ def refined(found: Labelling, pyramid: Pyramid, config: NetworkConfig) -> Labell
     classes, evidence = found.probability, np.log(found.probability + 1e-6)
     moments = np.hstack([found.embedding, found.embedding**2], dtype=np.float64)
     ones, rows = np.ones(len(classes), np.float32), np.arange(len(classes) + 1, dtype=np.int32)
-    objects, instance = csr_array((ones, found.instance.astype(np.int32), rows)), found.instance
+    objects = csr_array((ones, found.instance.astype(np.int32), rows))
     for _ in range(ROUNDS):
         size = objects.sum(axis=0)[:, None] + 1e-6
         mean, square = np.hsplit(objects.T @ moments / size, 2)

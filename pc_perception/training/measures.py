@@ -28,6 +28,8 @@ class Segments(NamedTuple):
     has_id: np.ndarray
     best_iou: np.ndarray
     """With any segment of its class on the other side."""
+    best_object_iou: np.ndarray
+    """The same, but points with no id, which may be a segment for PQ, are no object."""
 
 
 class SegmentationScore:
@@ -52,11 +54,8 @@ class SegmentationScore:
                 each, (each.best_iou <= 0.5) & (each.size >= MIN_SEGMENT_POINTS)
             )
 
-        # Points with no id may still be a segment for PQ, but they are no object.
-        has_id = (predicted.instance != 0) & (truth.label > 0)
-        true, found = _compared(truth[known], predicted[known], has_id[known])
         objects, points = self._sum(true, true.has_id), self._sum(true, true.has_id * true.size)
-        covered = true.has_id * true.best_iou
+        covered = true.best_object_iou
         self.true_objects += objects
         self.found_objects += self._sum(found, found.has_id)
         self.right_objects += self._sum(true, covered >= 0.5)
@@ -124,17 +123,16 @@ class SegmentationScore:
         return 100 * _mean(_iou(confusion)[confusion.sum(axis=1) >= MIN_CLASS_POINTS].tolist())
 
 
-def _compared(
-    truth: Cloud, predicted: Cloud, counted: np.ndarray | slice = slice(None)
-) -> tuple[Segments, Segments]:
-    """The segments of both. Only the `counted` points make overlaps."""
+def _compared(truth: Cloud, predicted: Cloud) -> tuple[Segments, Segments]:
     (true, true_of), (found, found_of) = _segments(truth), _segments(predicted)
-    pairs, overlap = np.unique((true_of << 32 | found_of)[counted], return_counts=True)
+    pairs, overlap = np.unique(true_of << 32 | found_of, return_counts=True)
     left, right = np.divmod(pairs, 1 << 32)
     iou = overlap / (true.size[left] + found.size[right] - overlap)
     iou *= true.label[left] == found.label[right]
-    np.maximum.at(true.best_iou, left, iou)
-    np.maximum.at(found.best_iou, right, iou)
+    object_iou = iou * true.has_id[left] * found.has_id[right]
+    for segments, index in (true, left), (found, right):
+        np.maximum.at(segments.best_iou, index, iou)
+        np.maximum.at(segments.best_object_iou, index, object_iou)
     return true, found
 
 
@@ -143,7 +141,7 @@ def _segments(cloud: Cloud) -> tuple[Segments, np.ndarray]:
     keys = cloud.label.astype(np.int64) << 32 | cloud.instance
     distinct, segment_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     label, instance = np.divmod(distinct, 1 << 32)
-    return Segments(label, sizes, instance > 0, np.zeros(len(sizes))), segment_of
+    return Segments(label, sizes, instance > 0, *np.zeros((2, len(sizes)))), segment_of
 
 
 def _iou(confusion: np.ndarray) -> np.ndarray:
