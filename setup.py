@@ -23,10 +23,12 @@ setup(
         "rtree>=1.0",  # for trimesh's distances to a mesh
         "safetensors>=0.4",
         "scipy>=1.13",
+        "threadpoolctl>=3.1",
         "torch>=2.11",
         "tqdm>=4.60",
         "trimesh>=4.6",
     ],
+    extras_require={"bench": ["fpsample", "open3d", "pykdtree", "pypatchworkpp", "scikit-learn"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/pc_perception"]),
         (SHARE, ["package.xml"]),

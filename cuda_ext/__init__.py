@@ -1,1 +1,4 @@
-"""Triton twins of the CPU kernels in `pc_perception.ops`. Nothing is compiled on install."""
+"""The CUDA twins of `pc_perception.ops`, file by file: torch where it can, and Triton elsewhere.
+
+Nothing is compiled on install.
+"""

@@ -1,6 +1,5 @@
-"""The kernels of `pc_perception.ops.sparse_conv`, for CUDA tensors."""
+"""The twins of `pc_perception.ops.sparse_conv`."""
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -16,8 +15,7 @@ COLUMNS = tl.constexpr(32)
 def convolve(
     features: Tensor, weights: Tensor, starts: Tensor, entries: Tensor, out: Tensor
 ) -> None:
-    with torch.cuda.device_of(out):
-        _convolve[_tiles(out)](features, weights, starts, entries, out, *out.shape)
+    _convolve[_tiles(out)](features, weights, starts, entries, out, *out.shape)
 
 
 def correlate(
@@ -26,8 +24,7 @@ def correlate(
     tiles = _tiles(gradient)
     # A sum per tile, added up afterwards: atomics on so few weights would queue.
     sums = out.new_empty(tiles[0], *out.shape)
-    with torch.cuda.device_of(out):
-        _correlate[tiles](features, gradient, starts, entries, sums, *gradient.shape, len(out))
+    _correlate[tiles](features, gradient, starts, entries, sums, *gradient.shape, len(out))
     out += sums.sum(dim=0)
 
 

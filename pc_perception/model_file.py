@@ -13,7 +13,7 @@ import torch
 
 from pc_perception import resources
 from pc_perception.devices import checked_device
-from pc_perception.layers import fold_batch_norms
+from pc_perception.layers import fold_for_inference
 
 FORMAT_VERSION = 2
 
@@ -76,5 +76,5 @@ def _checksum(weights: dict[str, torch.Tensor]) -> str:
 
 
 def for_inference(model: SomeModel, device: str) -> SomeModel:
-    fold_batch_norms(model.eval())
+    fold_for_inference(model.eval())
     return model.requires_grad_(False).to(checked_device(device))

@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from pc_perception.cloud import Cloud
 from pc_perception.ops.ground import fit_ground
+from pc_perception.ops.jit import kernel
 from pc_perception.ops.rings import bunching, find_sensor
-from pc_perception.ops.transform import transformed
+from pc_perception.ops.transform import transformed, within
 from pc_perception.settings import MountingSettings
 
 SAMPLE_SIZE = 2048
@@ -106,23 +107,31 @@ class Mounting:
 
     def is_within(self, xyz: np.ndarray, max_range: float) -> np.ndarray:
         """Which points are in range of the sensor. Those that are not finite are not."""
-        x, y, z = (xyz[:, axis] - self.sensor_origin[axis] for axis in range(3))
-        with np.errstate(over="ignore"):
-            return x * x + y * y + z * z <= max_range**2
+        return within(xyz, self.sensor_origin, np.float32(max_range))
 
 
 def _measured(cloud: Cloud) -> np.ndarray:
-    return np.flatnonzero(cloud.has_return() & cloud.is_evidence())
+    return cloud.has_return() & cloud.is_evidence()
 
 
 def _sample(cloud: Cloud, measured: np.ndarray) -> Cloud:
     """A few measured points, picked by their own bits, so that point order does not matter."""
-    bits = cloud.xyz.view(np.uint32)
-    lottery = (bits[:, 0] ^ bits[:, 1] * np.uint32(31) ^ bits[:, 2]) * np.uint32(2654435761)
-    if len(measured) > SAMPLE_SIZE:
-        measured = measured[np.argpartition(lottery[measured], SAMPLE_SIZE)[:SAMPLE_SIZE]]
-    sample = cloud[measured[np.argsort(lottery[measured])]]
-    return sample[np.abs(sample.xyz).max(axis=1, initial=0) < 1e4]
+    tickets = _lottery(cloud.xyz.view(np.uint32), measured)
+    if len(tickets) > SAMPLE_SIZE:
+        measured = measured & (tickets <= np.partition(tickets, SAMPLE_SIZE)[SAMPLE_SIZE])
+    winners = np.flatnonzero(measured)
+    sample = cloud[winners[np.argsort(tickets[winners])[:SAMPLE_SIZE]]]
+    x, y, z = np.abs(sample.xyz.T) < 1e4
+    return sample[x & y & z]
+
+
+@kernel
+def _lottery(bits: np.ndarray, takes_part: np.ndarray) -> np.ndarray:
+    tickets = np.empty(len(bits), np.uint32)
+    for point in range(len(bits)):
+        mixed = (bits[point, 0] ^ bits[point, 1] * 31 ^ bits[point, 2]) * 2654435761
+        tickets[point] = mixed if takes_part[point] else 2**32 - 1
+    return tickets
 
 
 def _conventional_up(xyz: np.ndarray) -> np.ndarray:
@@ -141,6 +150,6 @@ def _intensity_scale(sample: Cloud, cloud: Cloud, measured: np.ndarray) -> float
         return 0.0
     estimate = float(np.quantile(known, 0.9)) / TYPICAL_BRIGHTNESS
     # The quantile moves with the scene, by as much as sets grass apart from paving.
-    brightest = float(np.nanmax(cloud.intensity.take(measured)))
+    brightest = float(np.fmax.reduce(cloud.intensity[measured]))
     saturates = estimate / SATURATION_LEEWAY < brightest < estimate * SATURATION_LEEWAY
     return brightest if saturates else estimate

@@ -12,8 +12,9 @@ from pc_perception.presets import read_preset
 from pc_perception.segmentation.segmenter import Segmenter, load_network
 from pc_perception.settings import PipelineSettings, make_settings
 from pc_perception.stopwatch import Stopwatch
+from pc_perception.upsampling.new_points import NewPoints
 from pc_perception.upsampling.upsampler import Upsampler
-from pc_perception.workers import workers
+from pc_perception.workers import run_on_threads
 
 
 class Pipeline:
@@ -45,9 +46,11 @@ class Pipeline:
             with timed("segment"):
                 return self.segmenter(measured, mounting)
 
-        with workers(at_least=2) as pool:
-            labelling = pool.submit(segment)
-            # Upsampling comes in chunks, so the segmenter's core joins in once it is free.
+        def upsample() -> NewPoints:
             with timed("upsample"):
-                new_points = self.upsampler.generate(measured, pool, mounting)
-            return self.upsampler.combine(labelling.result(), new_points)
+                return self.upsampler.generate(measured, mounting)
+
+        # Whichever thread is done first helps the other.
+        labelled, new_points = run_on_threads(self.settings.threads, segment, upsample)
+        with timed("combine"):
+            return self.upsampler.combine(labelled, new_points)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, get_args, get_type_hints
 
 Vector = tuple[float, float, float]
 METHODS = "jsnet", "jsis3d"
+STAGES = "pipeline", "upsample", "segment"
 
 
 def setting(
@@ -99,8 +100,15 @@ class MountingSettings(Settings):
 
 
 @dataclass(frozen=True)
-class StageSettings(MountingSettings):
-    device: str = setting("cpu", "Where the networks run: cpu, cuda or cuda:N.")
+class DeviceSettings(Settings):
+    device: str = setting("cpu", "Where the models run: cpu, cuda or cuda:N.")
+    threads: int | None = setting(
+        None, "The most cores that it keeps busy. Unset: all, up to 4.", (1, 64)
+    )
+
+
+@dataclass(frozen=True)
+class StageSettings(DeviceSettings, MountingSettings):
     max_range: float = setting(
         250.0, "Points farther from the sensor, in metres, pass through unlabelled.", (0.1, 1000)
     )

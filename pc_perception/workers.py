@@ -1,25 +1,153 @@
-"""Spreads work over the CPU's cores."""
+"""Spreads work over the CPU's cores, on threads that sleep when there is none.
 
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+Torch and BLAS are held to the thread that calls them, and our kernels start none: the layers are
+too narrow for those libraries to share out well, and their idle threads spin.
+"""
 
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # More would mostly wait for the GIL.
-MOST_WORKERS = 4
+MOST_BY_DEFAULT = 4
+# Multiplications. Less is done sooner than another thread can wake.
+WORTH_SHARING = 12_000_000
+# No slice is shorter than a kernel's tile.
+FEWEST_ROWS = 64
+LARGEST_RECYCLED_BLOCK = 31 << 20
+
+
+class Team:
+    def __init__(self, size: int) -> None:
+        self.size, self.process = size, os.getpid()
+        self._busy: set[int] = set()
+        # Having seen so large a block freed, glibc keeps twice as much at hand. It would otherwise
+        # give each cloud's arrays back to the system, and fault them in again for the next.
+        np.empty(LARGEST_RECYCLED_BLOCK, np.uint8)
+        self._pool = ThreadPoolExecutor(size, "pc_perception", _keep_torch_to_this_thread)
+
+    @property
+    def idle(self) -> int:
+        return self.size - len(self._busy)
+
+    def start(self, task: Callable[[], Any]) -> Future:
+        return self._pool.submit(self._run, task)
+
+    def _run(self, task: Callable[[], Any]) -> Any:
+        _this_thread.member_of = self
+        self._busy.add(threading.get_ident())
+        try:
+            with torch.inference_mode():
+                return task()
+        finally:
+            self._busy.remove(threading.get_ident())
+            _this_thread.member_of = None
+
+
+class _ThisThread(threading.local):
+    member_of: Team | None = None
+    leads: Team | None = None
+
+
+_this_thread = _ThisThread()
+
+
+def run_on_threads(threads: int | None, *tasks: Callable[[], Any]) -> list[Any]:
+    """The tasks' results. They, and the work that they `share`, use that many threads in all."""
+    if _this_thread.member_of:
+        return at_once(*tasks)
+    size, team = threads or default_threads(), _this_thread.leads
+    if team is None or (team.size, team.process) != (size, os.getpid()):
+        team = _this_thread.leads = Team(size)
+    with _libraries_on_one_thread():
+        started = [team.start(task) for task in tasks]
+        wait(started)
+    return [each.result() for each in started]
+
+
+def default_threads() -> int:
+    """One for each core that this process may run on."""
+    return min(len(os.sched_getaffinity(0)), MOST_BY_DEFAULT)
+
+
+def share(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map`, in which any thread of the team joins as soon as it is free."""
+    pending = deque((number, partial(work, item)) for number, item in enumerate(items))
+    results: list[Any] = [None] * len(pending)
+
+    def drain() -> None:
+        while next_up := _popped(pending):
+            results[next_up[0]] = next_up[1]()
+
+    team = _this_thread.member_of
+    helpers = [team.start(drain) for _ in range(min(team.size, len(pending)) - 1)] if team else []
+    try:
+        drain()
+    finally:
+        pending.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
+
+
+def at_once(*tasks: Callable[[], Any]) -> list[Any]:
+    return share(lambda task: task(), tasks)
+
+
+def share_rows(work: Callable[[slice], Any], rows: int, multiplications: int) -> None:
+    """Calls `work` on slices that cover the rows: one for each free thread, if that pays."""
+    team = _this_thread.member_of
+    parts = (
+        min(1 + team.idle, rows // FEWEST_ROWS, 1 + multiplications // WORTH_SHARING) if team else 1
+    )
+    if parts <= 1:
+        work(slice(0, rows))
+    else:
+        share(work, (slice(rows * n // parts, rows * (n + 1) // parts) for n in range(parts)))
+
+
+def _popped(queue: deque) -> Any:
+    with suppress(IndexError):
+        return queue.popleft()
+
+
+def _keep_torch_to_this_thread() -> None:
+    # Torch gives a thread its default on first use, which must not come after this.
+    torch.get_num_threads()
+    torch.set_num_threads(1)
+
+
+_blas = cache(lambda: ThreadpoolController().select(user_api="blas"))
+_callers: list[None] = []
+_callers_lock, _blas_limit = threading.Lock(), ExitStack()
 
 
 @contextmanager
-def workers(at_least: int = 1) -> Iterator[Executor]:
-    """As many threads as torch would use, each of which keeps torch to itself alone.
-
-    Our layers are too narrow for torch to share out well, and its idle threads spin.
-    """
-    before = torch.get_num_threads()
-    count = max(min(before, MOST_WORKERS), at_least)
+def _libraries_on_one_thread() -> Iterator[None]:
+    """Their settings are the whole process's, so the last caller to leave puts them back."""
+    torch_threads = torch.get_num_threads()
+    with _callers_lock:
+        if not _callers:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _callers.append(None)
     try:
-        with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            yield pool
+        yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(torch_threads)
+        with _callers_lock:
+            _callers.pop()
+            if not _callers:
+                _blas_limit.close()

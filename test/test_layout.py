@@ -15,13 +15,16 @@ PACKAGE = ROOT / "pc_perception"
 ROWS = [
     {"__main__"},
     {"cli"},
+    {"bench"},
     {"ros", "training"},
+    {"stages"},
     {"__init__"},
     {"pipeline"},
     {"upsampling", "segmentation", "io"},
     {"model_file", "mounting", "presets"},
+    {"layers"},
     {"ops"},
-    {"cloud", "classes", "devices", "layers", "resources", "settings", "stopwatch", "workers"},
+    {"cloud", "classes", "devices", "resources", "settings", "stopwatch", "workers"},
 ]
 ROW_OF = {part: row for row, parts in enumerate(ROWS) for part in parts}
 

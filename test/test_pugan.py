@@ -10,6 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from pc_perception.ops import earth_movers_distance
+from pc_perception.ops.sampling import farthest_subset
 from pc_perception.training.upsampling import losses
 from pc_perception.training.upsampling.patches import geodesic_patch, poisson_disk, surface_of
 from pc_perception.upsampling.objects.generator import PAPER, ObjectGenerator
@@ -86,8 +88,8 @@ def test_the_soft_matching_is_near_the_best_assignment(seed):
     first, second = disc(200, seed), disc(200, seed + 9)
     cost = cdist(first, second)
     exact = cost[linear_sum_assignment(cost)].mean()
-    assert exact <= losses.earth_movers_distance(first[None], second[None]) <= 1.5 * exact
-    assert losses.earth_movers_distance(first[None], first.flip(0)[None]) < 0.05 * exact
+    assert exact <= earth_movers_distance(first[None], second[None]) <= 1.5 * exact
+    assert earth_movers_distance(first[None], first.flip(0)[None]) < 0.05 * exact
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -108,7 +110,7 @@ def test_unevenness_is_imbalance_times_clutter(seed):
 @pytest.mark.parametrize("loss", [losses.uniform_loss, losses.repulsion_loss])
 def test_even_points_cost_less_than_random_ones_and_copies_have_a_gradient(loss):
     dense = disc(8000, 0)[None]
-    assert loss(losses.farthest_subset(dense, 1024)) < 0.3 * loss(dense[:, :1024])
+    assert loss(farthest_subset(dense, 1024)) < 0.3 * loss(dense[:, :1024])
     copies = dense[:, :128].repeat(1, 8, 1).requires_grad_()
     loss(copies).backward()
     assert copies.grad.isfinite().all()

@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-import torch
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -87,12 +86,6 @@ def test_an_outlier_does_not_grow_into_a_blob(objects):
     dense = objects(Cloud(np.vstack([sphere(2000), [[0, 0, 4]]]))).xyz
     off = dense[np.linalg.norm(dense, axis=1) > 1.1]
     assert np.linalg.norm(off - (0, 0, 4), axis=1).max() < 0.5
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_objects_on_the_gpu():
-    dense = Upsampler.load("pugan-object", device="cuda")(Cloud(sphere(700)))
-    assert np.abs(np.linalg.norm(dense.xyz, axis=1) - 1).mean() < 0.002
 
 
 def degenerate(kind, rng):

@@ -7,9 +7,17 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from pc_perception.cli import demo, evaluate, node, play, train
+from pc_perception.cli import bench, demo, evaluate, node, play, run, train
 
-COMMANDS = {"demo": demo, "node": node, "play": play, "train": train, "evaluate": evaluate}
+COMMANDS = {
+    "demo": demo,
+    "node": node,
+    "play": play,
+    "run": run,
+    "train": train,
+    "evaluate": evaluate,
+    "bench": bench,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

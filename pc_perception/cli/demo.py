@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> None:
 
     from pc_perception.classes import STREET_CLASSES
     from pc_perception.cloud import Cloud
-    from pc_perception.ros.round_trip import round_trip
+    from pc_perception.ros.round_trip import running_node
     from pc_perception.training.picture import save_before_and_after
     from pc_perception.training.simulator.lidar import simulated_drive
 
@@ -34,8 +34,10 @@ def run(options: argparse.Namespace) -> None:
     print(f"Simulating {settings.frames} scans of a 64-beam LiDAR.", flush=True)
     drive = simulated_drive(settings.frames, settings.seed)
     scans = [Cloud(scan.xyz, scan.intensity) for scan in drive]
-    with ros_running():
-        arrivals, latencies, after = round_trip(scans, settings.rate)
+    print("Starting the node. The very first start compiles for a minute.", flush=True)
+    with ros_running(), running_node("pipeline", {}) as node:
+        answers, after, _ = node.round_trip(scans, settings.rate)
+        arrivals, latencies, _ = zip(*answers, strict=True)
         assert after.generated is not None
         before = after[~after.generated]
         rate = (len(arrivals) - 1) / max(arrivals[-1] - arrivals[0], 1e-9)

@@ -16,7 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from pc_perception.ros.context import ros_running
+    from pc_perception.ros.transport import use_large_cloud_profile
 
+    use_large_cloud_profile()
     with ros_running(options.ros_arguments):
         from pc_perception.ros.node import run_node
 

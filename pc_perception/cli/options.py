@@ -17,11 +17,17 @@ def add_settings(parser: argparse._ActionsContainer, settings: type[Settings]) -
         default = "" if declared.default is None else f" Default: {declared.default}."
         parser.add_argument(
             f"--{declared.name.replace('_', '-')}",
-            default=declared.default,
+            default=argparse.SUPPRESS,
             help=declared.metadata["description"] + default,
             **PARSED_AS.get(kind, {"type": kind}),
         )
 
 
 def read_settings(options: argparse.Namespace, settings: type[SomeSettings]) -> SomeSettings:
-    return settings(**{each.name: getattr(options, each.name) for each in fields(settings)})
+    return settings(**given_settings(options, settings))
+
+
+def given_settings(options: argparse.Namespace, settings: type[Settings]) -> dict[str, Any]:
+    return {
+        each.name: getattr(options, each.name) for each in fields(settings) if each.name in options
+    }

@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -32,11 +33,19 @@ def read_cloud(path: str | os.PathLike[str]) -> Cloud:
 
 def write_cloud(path: str | os.PathLike[str], cloud: Cloud) -> None:
     """A `.npy` of named fields, which keeps everything that the cloud holds."""
-    path = Path(path)
+    check_writable(Path(path))
+    path = Path(path).resolve()
+    # The file appears whole or not at all.
+    with TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        np.save(partial := Path(folder, "cloud.npy"), to_records(cloud))
+        partial.replace(path)
+
+
+def check_writable(path: Path) -> None:
     if path.suffix.lower() != ".npy":
         raise ValueError(f"cannot write {path}: the format is .npy")
-    with path.open("wb") as file:
-        np.save(file, to_records(cloud))
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def read_fields(path: Path) -> dict[str, np.ndarray]:

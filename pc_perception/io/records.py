@@ -36,12 +36,19 @@ def from_records(records: np.ndarray) -> Cloud:
         )
 
 
-def to_records(cloud: Cloud) -> np.ndarray:
-    """Every field that the cloud has, aligned, with `rgb` packed as PCL and RViz expect it."""
-    columns = dict(zip("xyz", cloud.xyz.T, strict=True)) | cloud.arrays()
-    del columns["xyz"]
-    if cloud.rgb is not None:
-        columns["rgb"] = _pack_colour(cloud.rgb)
+def to_records(cloud: Cloud, packed_colour: np.ndarray | None = None) -> np.ndarray:
+    """Every field that the cloud has, aligned, with `rgb` packed as PCL and RViz expect it.
+
+    `packed_colour` takes the place of the cloud's own.
+    """
+    if packed_colour is None and cloud.rgb is not None:
+        packed_colour = pack_colour(cloud.rgb)
+    fields = (
+        dict(zip("xyz", cloud.xyz.T, strict=True))
+        | vars(cloud)
+        | {"xyz": None, "rgb": packed_colour}
+    )
+    columns = {name: column for name, column in fields.items() if column is not None}
     if cloud.generated is not None:
         columns["generated"] = cloud.generated.view(np.uint8)
     layout = np.dtype([(name, column.dtype) for name, column in columns.items()], align=True)
@@ -54,7 +61,7 @@ def to_records(cloud: Cloud) -> np.ndarray:
     return records
 
 
-def _pack_colour(rgb: np.ndarray) -> np.ndarray:
+def pack_colour(rgb: np.ndarray) -> np.ndarray:
     """The bits 0x00RRGGBB as a float32. With an alpha of 255, bright reds would be NaN."""
     packed = np.zeros((len(rgb), 4), np.uint8)
     packed[:, 2], packed[:, 1], packed[:, 0] = rgb.T

@@ -1,73 +1,136 @@
 """Neighbours by viewing direction, found from geometry alone: no rings, no point order."""
 
+import math
+from typing import Any, NamedTuple
+
 import numpy as np
+import torch
+from torch import Tensor
 
-from pc_perception.ops.jit import kernel
+from pc_perception.ops.dispatch import twinned
+from pc_perception.ops.jit import inlined, kernel, lean_kernel
+from pc_perception.ops.lanes import as_bits, lowest_bit, run_from
 
-# Bounds the work on degenerate clouds, such as thousands of copies of one point.
-MAX_CANDIDATES_PER_ROW = 48
-SIDEWAYS_COST = np.float32(9)
+PATCH, FINEST_SPACING = math.radians(3), math.radians(0.05)
+SIDEWAYS_COST = 9.0
+# Candidates are tried a run at a time. The limit bounds the work on many copies of one point.
+RUN, MOST_RUNS = 8, 32
+# Stands before the first point and after the last, too far to the side to be anyone's neighbour.
+NOWHERE = 1e6
 
 
-@kernel
-def angular_spacing(azimuth: np.ndarray, elevation: np.ndarray) -> float:
+class Strips(NamedTuple):
+    """Points sorted into strips one cell wide, and within a strip into rows one cell long."""
+
+    along: np.ndarray
+    across: np.ndarray
+    order: np.ndarray
+    """Which point each is. All three have `RUN` places of padding at each end."""
+    starts: np.ndarray
+    """Strips × rows: the place of each cell's first point. The outermost cells are empty."""
+
+
+def angular_spacing(azimuth: Tensor, elevation: Tensor) -> float:
     """The side of the square of directions that each point has to itself, on average."""
-    patch = np.radians(3)
-    seen = np.zeros((121, 61), np.bool_)
-    for point in range(len(azimuth)):
-        seen[int(azimuth[point] / patch + 60), int(elevation[point] / patch + 30)] = True
-    return max(patch * np.sqrt(seen.sum() / len(azimuth)), np.radians(0.05))
+    patch_of = (azimuth / PATCH + 60).int() * 61 + (elevation / PATCH + 30).int()
+    patches = int(patch_of.bincount().count_nonzero())
+    return max(PATCH * math.sqrt(patches / len(azimuth)), FINEST_SPACING)
 
 
-@kernel
+@twinned
 def next_along(
     along: np.ndarray, across: np.ndarray, cell: float, least: float, most: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each point's nearest neighbour forward and backward on one axis, or else the point itself.
 
     A neighbour is `least` to `most` ahead, at most half that far and half a `cell` to the side,
-    and a step to the side counts three times.
+    and a step to the side counts three times. `least` is less than `cell`.
     """
     along, across = along - along.min(), across - across.min()
-    rows, columns = int(along.max() / cell) + 1, int(across.max() / cell) + 3
-    cell_of = (along / cell).astype(np.int32) * columns + (across / cell).astype(np.int32) + 1
-    starts, order = _counting_sort(cell_of, rows * columns)
-    along, across = along[order], across[order]
-
-    # Single precision and unsigned indices keep the innermost loop free of conversions and checks.
-    nearest, farthest, half_cell = np.float32(least), np.float32(most), np.float32(cell / 2)
-    found = np.empty((2, len(order)), np.int32)
-    for side, sign in enumerate((1, -1)):
-        for point in range(len(order)):
-            u, v = along[point], across[point]
-            row, column = int((u + sign * least) / cell), int(v / cell + 0.5)
-            best, best_cost = np.uint64(point), np.float32(np.inf)
-            edge = max(sign * ((row + side) * cell - u), 0)
-            while 0 <= row < rows and edge <= most and edge * edge < best_cost:
-                start = starts[row * columns + column]
-                stop = min(starts[row * columns + column + 2], start + MAX_CANDIDATES_PER_ROW)
-                for other in range(np.uint64(start), np.uint64(stop)):
-                    ahead, aside = np.float32(sign) * (along[other] - u), abs(across[other] - v)
-                    cost = ahead * ahead + SIDEWAYS_COST * aside * aside
-                    fits = (nearest <= ahead) & (ahead <= farthest)
-                    if fits & (aside + aside <= ahead) & (aside <= half_cell) & (cost < best_cost):
-                        best, best_cost = np.uint64(other), cost
-                row += sign
-                edge = sign * ((row + side) * cell - u)
-            found[side, order[point]] = order[best]
+    shape = int(across.max() / cell) + 4, int(along.max() / cell) + 4
+    strips, found = _sorted(along, across, cell, shape), np.empty((2, len(along)), np.int32)
+    _search(strips, np.float32(cell), np.float32(least), np.float32(most), found)
     return found[0], found[1]
 
 
 @kernel
-def _counting_sort(keys: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Key k's items are `order[starts[k]:starts[k + 1]]`."""
-    starts = np.zeros(size + 2, np.int32)
-    for key in keys:
-        starts[key + 2] += 1
-    for key in range(2, size + 2):
-        starts[key] += starts[key - 1]
-    order = np.empty(len(keys), np.int32)
-    for item, key in enumerate(keys):
-        order[starts[key + 1]] = item
-        starts[key + 1] += 1
-    return starts, order
+def _sorted(along: np.ndarray, across: np.ndarray, cell: float, shape: tuple[int, int]) -> Strips:
+    cell_of = np.empty(len(along), np.uint32)
+    for point in range(len(along)):
+        cell_of[point] = np.int32(across[point] / cell + 1) * shape[1] + np.int32(
+            along[point] / cell + 1
+        )
+    starts = np.zeros(shape[0] * shape[1], np.uint32)
+    for each in cell_of:
+        starts[each] += 1
+    end = np.uint32(RUN)
+    for number in range(len(starts)):
+        starts[number] = end = np.uint32(end + starts[number])
+    order = np.zeros(end + RUN, np.uint32)
+    sorted_along, sorted_across = np.full((2, end + RUN), NOWHERE, np.float32)
+    for point in range(len(along) - 1, -1, -1):
+        starts[cell_of[point]] -= 1
+        place = starts[cell_of[point]]
+        order[place], sorted_along[place], sorted_across[place] = point, along[point], across[point]
+    return Strips(sorted_along, sorted_across, order, starts.reshape(shape))
+
+
+@lean_kernel
+def _search(strips: Strips, cell: float, least: float, most: float, found: np.ndarray) -> None:
+    along, across, order, starts = strips
+    for side in range(2):
+        sign = np.float32(1 - 2 * side)
+        for place in range(RUN, len(order) - RUN):
+            u, v = along[place], across[place]
+            # The two strips that it lies between, from the first row that is far enough.
+            strip, row = np.uint32(v / cell + 0.5), np.uint32((u + sign * least) / cell + 1) + side
+            first, second = starts[strip, row] - side * RUN, starts[strip + 1, row] - side * RUN
+            best, best_cost = place, np.float32(np.inf)
+            for _ in range(MOST_RUNS):
+                one = _costs(
+                    along[run_from(first, RUN)] - u,
+                    across[run_from(first, RUN)] - v,
+                    sign,
+                    cell,
+                    least,
+                    most,
+                )
+                two = _costs(
+                    along[run_from(second, RUN)] - u,
+                    across[run_from(second, RUN)] - v,
+                    sign,
+                    cell,
+                    least,
+                    most,
+                )
+                cost: Any = torch.amin(torch.minimum(one, two))
+                lane = lowest_bit(as_bits(one == cost) | as_bits(two == cost) << RUN)
+                cheapest = first + lane if lane < RUN else second + lane - RUN
+                best, best_cost = cheapest if cost < best_cost else best, min(cost, best_cost)
+                # A row is not sorted within, so what follows may be up to a cell nearer.
+                reach, step = min(np.sqrt(best_cost), most) + cell, RUN - 2 * side * RUN
+                on_first = _goes_on(strips, strip, first, side, sign, u, reach)
+                on_second = _goes_on(strips, strip + 1, second, side, sign, u, reach)
+                if not (on_first | on_second):
+                    break
+                first, second = first + step * on_first, second + step * on_second
+            found[side, order[place]] = order[np.uint32(best)]
+
+
+@inlined
+def _costs(
+    along: Tensor, across: Tensor, sign: float, cell: float, least: float, most: float
+) -> Tensor:
+    ahead, aside = sign * along, abs(across)
+    fits = (ahead >= least) & (ahead <= most) & (2 * aside <= torch.clamp_max(ahead, cell))
+    return torch.where(fits, ahead * ahead + SIDEWAYS_COST * aside * aside, np.inf)
+
+
+@inlined
+def _goes_on(
+    strips: Strips, strip: int, run: int, side: int, sign: float, u: float, reach: float
+) -> bool:
+    """Whether the strip has more points beyond this run, and they may be within reach."""
+    last = run + (RUN - 1) * (1 - side)
+    has_more = last > strips.starts[strip, 0] if side else last + 1 < strips.starts[strip, -1]
+    return has_more & (sign * (strips.along[np.uint32(last)] - u) < reach)

@@ -1,10 +1,15 @@
 """Farthest point sampling, which visits only the part of the cloud that each pick can change."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from pc_perception.ops.jit import kernel
+from pc_perception.ops.box_tree import LEAF, BoxTree, box_tree, squared_gap
+from pc_perception.ops.dispatch import twinned
+from pc_perception.ops.jit import kernel, lean_kernel
+from pc_perception.ops.lanes import run_from
+from pc_perception.workers import share
 
-LEAF = 32
 NOTHING = np.empty((0, 3), np.float32)
 
 
@@ -15,40 +20,39 @@ def farthest_points(xyz: np.ndarray, count: int, avoid: np.ndarray = NOTHING) ->
     """
     if count > len(xyz):
         raise ValueError(f"cannot pick {count} of {len(xyz)} points")
-    order = spatial_order(xyz)
-    columns = np.ascontiguousarray(xyz.take(order, axis=0).T, np.float32)
-    first = -1 if len(avoid) else int(order.argmin())
-    return order[_farthest(columns, count, first, np.ascontiguousarray(avoid, np.float32))]
+    if not np.isfinite(xyz).all():
+        raise ValueError("cannot sample points that are not finite")
+    tree = box_tree(xyz)
+    first = -1 if len(avoid) else int(tree.order.argmin())
+    return tree.order[_farthest(tree, count, first, np.ascontiguousarray(avoid, np.float32))]
 
 
-def spatial_order(xyz: np.ndarray) -> np.ndarray:
-    """An order in which any run of points lies close together: Morton's."""
-    return np.argsort(_morton_codes(np.ascontiguousarray(xyz, np.float32)))
+def farthest_subset(sets: Tensor, count: int) -> Tensor:
+    """`count` evenly spread points out of each of sets × points × 3."""
+    everywhere = torch.ones_like(sets[..., 0], dtype=torch.bool)
+    picks = farthest_in_sets(sets.detach().contiguous(), everywhere, count)
+    return sets.gather(1, picks.long()[..., None].expand(-1, -1, 3))
+
+
+@twinned
+def farthest_in_sets(xyz: np.ndarray, eligible: np.ndarray, count: int) -> np.ndarray:
+    """For sets × points × 3: point 0, then eligible ones. Once they run out, the last repeats."""
+
+    def pick(which: int) -> np.ndarray:
+        rows = np.append(0, 1 + np.flatnonzero(eligible[which, 1:]))
+        picks = rows[farthest_points(xyz[which].take(rows, axis=0), min(count, len(rows)))]
+        return picks.take(np.arange(count), mode="clip")
+
+    return np.array(share(pick, range(len(xyz))), np.int32).reshape(len(xyz), count)
 
 
 @kernel
-def _morton_codes(xyz: np.ndarray) -> np.ndarray:
-    low = np.float64(xyz.min())
-    scale = (2**21 - 1) / max(xyz.max() - low, 1e-300)
-    codes = np.zeros(len(xyz), np.int64)
-    for point in range(len(xyz)):
-        for axis in range(3):
-            bits = np.int64((xyz[point, axis] - low) * scale)
-            bits = (bits | bits << 32) & 0x1F00000000FFFF
-            bits = (bits | bits << 16) & 0x1F0000FF0000FF
-            bits = (bits | bits << 8) & 0x100F00F00F00F00F
-            bits = (bits | bits << 4) & 0x10C30C30C30C30C3
-            codes[point] |= ((bits | bits << 2) & 0x1249249249249249) << axis
-    return codes
-
-
-@kernel
-def _farthest(columns: np.ndarray, count: int, first: int, avoid: np.ndarray) -> np.ndarray:
-    """Runs of points are the leaves of a binary tree. Node n has children 2n and 2n + 1."""
-    boxes = _bounding_boxes(columns)
+def _farthest(tree: BoxTree, count: int, first: int, avoid: np.ndarray) -> np.ndarray:
+    order, columns, boxes = tree
     leaves = len(boxes) // 2
     # Squared, to the nearest pick: each point's, and the largest under each node.
     distance = np.full(columns.shape[1], np.inf, np.float32)
+    distance[len(order) :] = -1
     largest = np.where(boxes[:, 0] <= boxes[:, 3], np.float32(np.inf), np.float32(-1))
     visits = np.empty(len(boxes), np.int32)
     for x, y, z in avoid:
@@ -68,26 +72,7 @@ def _farthest(columns: np.ndarray, count: int, first: int, avoid: np.ndarray) ->
     return picks
 
 
-@kernel
-def _bounding_boxes(columns: np.ndarray) -> np.ndarray:
-    """Each node's lowest and highest corner, in one row."""
-    leaves = 1
-    while leaves * LEAF < columns.shape[1]:
-        leaves *= 2
-    boxes = np.empty((2 * leaves, 6), np.float32)
-    boxes[:, :3], boxes[:, 3:] = np.inf, -np.inf
-    for axis in range(3):
-        for point, value in enumerate(columns[axis]):
-            node = leaves + point // LEAF
-            boxes[node, axis] = min(boxes[node, axis], value)
-            boxes[node, axis + 3] = max(boxes[node, axis + 3], value)
-        for node in range(leaves - 1, 0, -1):
-            boxes[node, axis] = min(boxes[2 * node, axis], boxes[2 * node + 1, axis])
-            boxes[node, axis + 3] = max(boxes[2 * node, axis + 3], boxes[2 * node + 1, axis + 3])
-    return boxes
-
-
-@kernel
+@lean_kernel
 def _approach(
     x: float,
     y: float,
@@ -99,27 +84,20 @@ def _approach(
     visits: np.ndarray,
 ) -> None:
     """Bring `distance` and `largest` up to date with a new pick at x, y, z."""
-    leaves, zero = len(boxes) // 2, np.float32(0)
+    leaves = len(boxes) // 2
     visits[0], done, queued = 1, 0, 1
     while done < queued:
         node = visits[done]
         done += 1
         if node < leaves:
             for child in range(np.uint64(2 * node), np.uint64(2 * node + 2)):
-                a = max(boxes[child, 0] - x, x - boxes[child, 3], zero)
-                b = max(boxes[child, 1] - y, y - boxes[child, 4], zero)
-                c = max(boxes[child, 2] - z, z - boxes[child, 5], zero)
                 visits[queued] = child
-                queued += a * a + b * b + c * c <= largest[child]
+                queued += squared_gap(boxes, child, x, y, z) <= largest[child]
             continue
-        start, most = (node - leaves) * LEAF, np.float32(-1)
-        run = range(np.uint64(start), np.uint64(min(start + LEAF, len(distance))))
-        for point in run:
-            a, b, c = columns[0, point] - x, columns[1, point] - y, columns[2, point] - z
-            distance[point] = min(distance[point], a * a + b * b + c * c)
-        for point in run:
-            most = max(most, distance[point])
-        largest[node] = most
+        leaf = run_from((node - leaves) * LEAF, LEAF)
+        a, b, c = columns[0][leaf] - x, columns[1][leaf] - y, columns[2][leaf] - z
+        distance[leaf] = torch.minimum(distance[leaf], a * a + b * b + c * c)
+        largest[node] = torch.amax(distance[leaf])
     for visit in range(queued - 1, -1, -1):
         node = visits[visit]
         if node < leaves:

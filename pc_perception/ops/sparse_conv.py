@@ -1,33 +1,36 @@
 """Depthwise convolution over linked voxels, with gradients."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from pc_perception.ops.jit import kernel
-from pc_perception.ops.voxels import TAP_BITS, TAP_MASK
+from pc_perception.ops.dispatch import twinned
+from pc_perception.ops.jit import inlined, kernel, lean_kernel
+from pc_perception.ops.lanes import LANES, filled, runs
+from pc_perception.ops.voxels import TAP_BITS, TAP_MASK, Links
+from pc_perception.workers import share_rows
 
-LinkTensors = tuple[Tensor, Tensor]
-"""`voxels.Links`, on the network's device."""
+# Fetching a link's row takes as long as so many multiplications of a matrix product.
+FETCHING = 4
 
 
-def depthwise_conv(
-    features: Tensor, weights: Tensor, links: LinkTensors, reverse: LinkTensors
-) -> Tensor:
+def depthwise_conv(features: Tensor, weights: Tensor, links: Links, reverse: Links) -> Tensor:
     """Sum `features[input] * weights[tap]` over each output voxel's links.
 
     `reverse` holds the same links from the inputs' side, with the taps counted from the end.
     """
-    return _DepthwiseConv.apply(features.contiguous(), weights.contiguous(), links, reverse)
+    if torch.is_grad_enabled():
+        return _DepthwiseConv.apply(features, weights, links, reverse)
+    return _convolved(features, weights, links)
 
 
 class _DepthwiseConv(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, features: Tensor, weights: Tensor, links: LinkTensors, reverse: LinkTensors
+        ctx: Any, features: Tensor, weights: Tensor, links: Links, reverse: Links
     ) -> Tensor:
         ctx.save_for_backward(features, weights)
         ctx.links, ctx.reverse = links, reverse
@@ -36,29 +39,22 @@ class _DepthwiseConv(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         features, weights = ctx.saved_tensors
-        gradient = gradient.contiguous()
-        weight_gradient = torch.zeros_like(weights)
-        _run(correlate, features, gradient, *ctx.links, weight_gradient)
+        weight_gradient = weights.new_zeros(weights.shape)
+        correlate(features.contiguous(), gradient.contiguous(), *ctx.links, weight_gradient)
         return _convolved(gradient, weights.flip(0), ctx.reverse), weight_gradient, None, None
 
 
-def _convolved(features: Tensor, weights: Tensor, links: LinkTensors) -> Tensor:
-    out = features.new_empty(len(links[0]) - 1, features.shape[1])
-    _run(convolve, features, weights, *links, out)
+def _convolved(features: Tensor, weights: Tensor, links: Links) -> Tensor:
+    channels = features.shape[1]
+    if channels < LANES:
+        features, weights = (functional.pad(x, (0, LANES - channels)) for x in (features, weights))
+        return _convolved(features, weights, links)[:, :channels].clone()
+    out = features.new_empty(links.starts.shape[0] - 1, channels)
+    convolve(features.contiguous(), weights.contiguous(), *links, out)
     return out
 
 
-def _run(cpu_kernel: Callable[..., None], *tensors: Tensor) -> None:
-    """Run a kernel below, or its namesake in `cuda_ext`."""
-    if tensors[0].is_cuda:
-        from cuda_ext import sparse_conv
-
-        getattr(sparse_conv, cpu_kernel.__name__)(*tensors)
-    else:
-        cpu_kernel(*(tensor.detach().numpy() for tensor in tensors))
-
-
-@kernel
+@twinned
 def convolve(
     features: np.ndarray,
     weights: np.ndarray,
@@ -66,15 +62,44 @@ def convolve(
     entries: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    share_rows(
+        lambda rows: convolve_rows(features, weights, starts[rows.start :], entries, out[rows]),
+        len(out),
+        FETCHING * len(entries) * out.shape[1],
+    )
+
+
+@lean_kernel
+def convolve_rows(
+    features: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    entries: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    channels = out.shape[1]
     for voxel in range(len(out)):
-        total = out[voxel]
-        total[:] = 0
-        for entry in entries[starts[voxel] : starts[voxel + 1]]:
-            source, weight = features[entry >> TAP_BITS], weights[entry & TAP_MASK]
-            for channel in range(len(total)):
-                total[channel] += source[channel] * weight[channel]
+        around = entries[starts[voxel] : starts[voxel + 1]]
+        # Where a voxel's links end is hard to predict, so the fewer passes over them the better.
+        if channels >= 64 and channels % 64 == 0:
+            for widest in runs(channels, 64):
+                out[voxel][widest] = _summed(features, weights, around, widest, filled(0, 64))
+        elif channels >= 32:
+            for wide in runs(channels, 32):
+                out[voxel][wide] = _summed(features, weights, around, wide, filled(0, 32))
+        else:
+            for run in runs(channels):
+                out[voxel][run] = _summed(features, weights, around, run, filled(0))
 
 
+@inlined
+def _summed(features: Any, weights: Any, entries: np.ndarray, run: slice, total: Tensor) -> Tensor:
+    for entry in entries:
+        total += features[np.uint32(entry) >> TAP_BITS][run] * weights[entry & TAP_MASK][run]
+    return total
+
+
+@twinned
 @kernel
 def correlate(
     features: np.ndarray,

@@ -5,6 +5,10 @@ import numpy as np
 from pc_perception.ops.jit import kernel
 
 
+def azimuth(xyz: np.ndarray) -> np.ndarray:
+    return np.arctan2(xyz[:, 1], xyz[:, 0])
+
+
 @kernel
 def transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.ndarray:
     """`xyz @ matrix.T + shift`, without waking BLAS's threads and leaving them to spin."""
@@ -15,6 +19,15 @@ def transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.nd
             turned = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
             out[point, axis] = turned + shift[axis]
     return out
+
+
+@kernel
+def within(xyz: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:
+    inside, (a, b, c) = np.empty(len(xyz), np.bool_), centre
+    for point in range(len(xyz)):
+        x, y, z = xyz[point, 0] - a, xyz[point, 1] - b, xyz[point, 2] - c
+        inside[point] = x * x + y * y + z * z <= radius * radius
+    return inside
 
 
 @kernel

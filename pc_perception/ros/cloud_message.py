@@ -3,11 +3,14 @@
 import array
 import struct
 
-from rclpy.serialization import deserialize_message, serialize_message
+import numpy as np
+from builtin_interfaces.msg import Time
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
 from pc_perception.cloud import Cloud
+from pc_perception.io.cdr import read_cloud_message
 from pc_perception.io.pointcloud2 import decode, describe_fields
 from pc_perception.io.records import to_records
 
@@ -15,16 +18,19 @@ PLACEHOLDER = b"data"
 
 
 def deserialised_cloud(serialised: bytes) -> tuple[Cloud, Header]:
-    message = deserialize_message(serialised, PointCloud2)
-    return decode(message), message.header
+    message = read_cloud_message(serialised)
+    stamp = Time(sec=message.sec, nanosec=message.nanosec)
+    return decode(message), Header(stamp=stamp, frame_id=message.frame_id)
 
 
-def serialised_cloud(cloud: Cloud, header: Header) -> bytes:
+def serialised_cloud(
+    cloud: Cloud, header: Header, packed_colour: np.ndarray | None = None
+) -> bytes:
     """A PointCloud2, ready to publish.
 
     rclpy is five times slower than a copy at serialising points, so it does only the rest.
     """
-    records = to_records(cloud)
+    records = to_records(cloud, packed_colour)
     outline = PointCloud2(
         header=header,
         height=1,
@@ -33,7 +39,7 @@ def serialised_cloud(cloud: Cloud, header: Header) -> bytes:
         point_step=records.itemsize,
         row_step=records.nbytes,
         data=array.array("B", PLACEHOLDER),
-        is_dense=bool(cloud.has_return().all()),
+        is_dense=bool(np.isfinite(cloud.xyz).all()),
     )
     sequence = struct.pack("=I", len(PLACEHOLDER)) + PLACEHOLDER
     before, _, after = serialize_message(outline).rpartition(sequence)

@@ -5,7 +5,6 @@ from dataclasses import fields, replace
 from typing import Any
 
 import rclpy
-import torch
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
@@ -18,9 +17,9 @@ from pc_perception.ros import parameters
 from pc_perception.ros.memory import settle_memory
 from pc_perception.ros.outputs import Outputs
 from pc_perception.ros.settings import NAMESPACE, StartSettings, TopicSettings
-from pc_perception.ros.stages import Stage, load_stage
 from pc_perception.ros.stream import Stream
 from pc_perception.settings import PipelineSettings, make_settings
+from pc_perception.stages import Stage, load_stage
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 CONFIGURED_BY = TopicSettings, PipelineSettings
@@ -129,8 +128,6 @@ def _defaults(start: StartSettings) -> PipelineSettings:
 
 
 def run_node(name: str) -> None:
-    # One core to a stage: torch's own threads would spin, and starve DDS and the other stage.
-    torch.set_num_threads(1)
     settle_memory()
     node = CloudNode(name)
     try:

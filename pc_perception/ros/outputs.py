@@ -14,7 +14,8 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from pc_perception.classes import PointClass, palette
-from pc_perception.cloud import Cloud
+from pc_perception.cloud import DTYPES, Cloud
+from pc_perception.io.records import pack_colour
 from pc_perception.mounting import Mounting
 from pc_perception.ros.cloud_message import serialised_cloud
 from pc_perception.ros.object_messages import class_list, instance_list, markers, own_messages
@@ -58,7 +59,7 @@ class Outputs:
         boxes = cache(lambda: find_boxes(result, mounting))
         dense = replace(result, label=None, instance=None, confidence=None)
         builders: dict[str, Callable[[], Any]] = {
-            "labelled": lambda: serialised_cloud(self._painted(result), header),
+            "labelled": lambda: self._labelled(result, header),
             "instances": lambda: instance_list(boxes(), self._classes, header),
             "markers": lambda: markers(boxes(), self._classes, header),
             "dense": lambda: serialised_cloud(dense, header),
@@ -73,16 +74,17 @@ class Outputs:
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
-    def _painted(self, cloud: Cloud) -> Cloud:
-        """With every field of `labelled` present, so that its layout never changes."""
+    def _labelled(self, cloud: Cloud, header: Header) -> bytes:
+        """With every field present, so that its layout never changes."""
         assert cloud.label is not None and cloud.instance is not None
         if self._colour == "camera" and cloud.rgb is not None:
-            rgb = cloud.rgb
+            packed = pack_colour(cloud.rgb)
         elif self._colour == "instance":
             colours = np.random.default_rng(0).integers(70, 256, (256, 3), np.uint8)
             colours[0] = 90
-            rgb = colours.take(cloud.instance, axis=0, mode="wrap")
+            packed = pack_colour(colours).take(cloud.instance, mode="wrap")
         else:
-            rgb = palette(self._classes).take(cloud.label, axis=0)
+            packed = pack_colour(palette(self._classes)).take(cloud.label)
         absent = {"intensity", "generated"} - cloud.arrays().keys()
-        return replace(cloud, rgb=rgb, **{name: np.zeros(len(cloud)) for name in absent})
+        whole = replace(cloud, **{name: np.zeros(len(cloud), DTYPES[name]) for name in absent})
+        return serialised_cloud(whole, header, packed)

@@ -2,11 +2,12 @@
 
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import rclpy
 from rclpy.duration import Duration
+from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 
@@ -31,7 +32,11 @@ def paced(drive: list[tuple[float, Path]], settings: PlaySettings) -> Iterator[t
         yield 1 / settings.rate if settings.rate else pause, read_cloud(path)
 
 
-def play(clouds: Iterable[tuple[float, Cloud]], settings: PlaySettings) -> None:
+def play(
+    clouds: Iterable[tuple[float, Cloud]],
+    settings: PlaySettings,
+    on_sending: Callable[[Time, Cloud], None] | None = None,
+) -> None:
     """Each cloud is stamped with the time at which it is sent."""
     node = rclpy.create_node("player")
     publisher = node.create_publisher(PointCloud2, settings.topic, 10)
@@ -44,9 +49,13 @@ def play(clouds: Iterable[tuple[float, Cloud]], settings: PlaySettings) -> None:
     due, count = time.monotonic(), 0
     for pause, cloud in clouds:
         time.sleep(max(due - time.monotonic(), 0))
-        header = Header(stamp=node.get_clock().now().to_msg(), frame_id=settings.frame)
+        now = node.get_clock().now()
+        if on_sending:
+            on_sending(now, cloud)
+        header = Header(stamp=now.to_msg(), frame_id=settings.frame)
         publisher.publish(serialised_cloud(cloud, header))
         # After a stall, carry on from now rather than send a burst.
         due, count = max(due + pause, time.monotonic()), count + 1
     publisher.wait_for_all_acked(Duration(seconds=5))
     node.get_logger().info(f"played {count} scans")
+    node.destroy_node()

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from pc_perception.settings import METHODS, Settings, setting
+from pc_perception.settings import METHODS, STAGES, Settings, setting
 
 NAMESPACE = "pc_perception"
-NODE_NAMES = "pipeline", "upsample", "segment"
+NODE_NAMES = STAGES
 CLOUD_TOPICS = "measured", "dense", "labelled"
 
 

@@ -7,14 +7,12 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 
-from pc_perception.cloud import Cloud
-from pc_perception.mounting import Mounting
 from pc_perception.ros.cloud_message import deserialised_cloud
 from pc_perception.ros.health import Health
 from pc_perception.ros.outputs import Outputs
 from pc_perception.ros.source import Source
-from pc_perception.ros.stages import Stage
 from pc_perception.ros.worker import Worker
+from pc_perception.stages import Stage
 from pc_perception.stopwatch import Stopwatch
 
 GRAPH_PERIOD, DIAGNOSTICS_PERIOD, REPEATED_ERROR_PERIOD = 0.25, 1.0, 5.0
@@ -54,10 +52,7 @@ class Stream:
         try:
             with timed("decode"):
                 cloud, header = deserialised_cloud(serialised)
-                cloud = Cloud(cloud.xyz, cloud.intensity, cloud.rgb, cloud.generated)
-            with timed("mounting"):
-                mounting = Mounting.estimate(cloud, self._stage.settings)
-            result = self._stage.process(cloud, mounting, timed)
+            result, mounting = self._stage(cloud, timed)
             with timed("publish"):
                 self._outputs.publish(serialised, result, mounting, header)
         except Exception as error:  # Whatever one frame does, the next must be served.

@@ -6,7 +6,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from pc_perception.layers import Layer
+from pc_perception.layers import Layer, Linear
+from pc_perception.ops.linear import can_fuse, matmul
+from pc_perception.ops.residual_block import residual_block
 from pc_perception.ops.sparse_conv import depthwise_conv
 from pc_perception.segmentation.features import FEATURES
 from pc_perception.segmentation.pyramid import Level, Pyramid
@@ -19,11 +21,15 @@ class Block(nn.Module):
         super().__init__()
         self.taps = nn.Parameter(torch.randn(27, width) * 0.2)
         self.expand = Layer(width, hidden)
-        self.project = nn.Linear(hidden, width, bias=False)
+        self.project = Linear(hidden, width, bias=False)
 
     def forward(self, features: Tensor, level: Level) -> Tensor:
+        first = self.expand.linear
+        if self.expand.is_folded and can_fuse(features):
+            weights = self.taps, first.weight.T, first.bias, self.project.weight.T
+            return residual_block(features, level.neighbours, *weights)
         around = depthwise_conv(features, self.taps, level.neighbours, level.neighbours)
-        return torch.addmm(features, self.expand(around), self.project.weight.T)
+        return matmul(self.expand(around), self.project.weight.T, add=features)
 
 
 class Stage(nn.ModuleList):
@@ -57,11 +63,11 @@ class Up(nn.Module):
         super().__init__()
         self.layer = Layer(coarse, fine)
         self.taps = nn.Parameter(torch.ones(8, fine))
-        self.skip = nn.Identity() if skip == fine else nn.Linear(skip, fine, bias=False)
+        self.skip = None if skip == fine else Linear(skip, fine, bias=False)
 
     def forward(self, features: Tensor, skip: Tensor, fine: Level) -> Tensor:
         copied = depthwise_conv(self.layer(features), self.taps, fine.up, fine.down)
-        return copied.add_(self.skip(skip))
+        return copied.add_(skip) if self.skip is None else matmul(skip, self.skip.weight.T, copied)
 
 
 class Encoder(nn.Module):

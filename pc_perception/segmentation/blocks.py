@@ -9,10 +9,12 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from pc_perception.devices import moved_to
 from pc_perception.segmentation.features import ANCESTORS, FEATURES, colours
 from pc_perception.segmentation.network import Labelling, Network, NetworkConfig
 from pc_perception.segmentation.pyramid import Pyramid
 from pc_perception.segmentation.surroundings import FEATURES_PER_LEVEL, describe_surroundings
+from pc_perception.workers import share
 
 # A cluster continues an object of earlier blocks if they share this many voxels.
 LEAST_OVERLAP = 7
@@ -88,19 +90,21 @@ class BlockNetwork(Network):
 
     config: BlockConfig
 
-    def label(self, pyramid: Pyramid, points: np.ndarray, device: str) -> Labelling:
-        scene = Scene(pyramid, self.config)
+    def label(self, pyramid: Pyramid, points: np.ndarray) -> Labelling:
+        scene, device = Scene(moved_to("cpu", pyramid), self.config), pyramid.centres.device
         blocks = list(scene.blocks())
-        probabilities, embeddings = zip(
-            *(self._predict(scene, block, device) for block in blocks), strict=True
-        )
+        answers = share(lambda block: self._predict(scene, block, device), blocks)
+        probabilities, embeddings = zip(*answers, strict=True)
         probability = scene.blended(blocks, probabilities)
         label, instance = probability.argmax(axis=1) + 1, np.zeros(len(points), np.int64)
         for (_, rows), embedding in zip(blocks, embeddings, strict=True):
-            merge_block(instance, rows, self.find_objects(label[rows], embedding, points[rows]))
+            voxels = torch.from_numpy(label[rows]), torch.from_numpy(embedding), points[rows]
+            merge_block(instance, rows, self.find_objects(*voxels))
         return Labelling(probability, scene.blended(blocks, embeddings), label, instance)
 
-    def _predict(self, scene: Scene, block: Block, device: str) -> tuple[np.ndarray, np.ndarray]:
+    def _predict(
+        self, scene: Scene, block: Block, device: torch.device
+    ) -> tuple[np.ndarray, np.ndarray]:
         config, count = self.config, len(block.rows)
         inputs = scene.inputs(block, max(count, config.sampled_points))
         logits, embedding = (rows[:count].cpu() for rows in self(inputs[None].to(device)))

@@ -5,7 +5,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from pc_perception.layers import Layer
+from pc_perception.layers import Layer, Linear
+from pc_perception.ops.gated_head import gated_head
+from pc_perception.ops.linear import can_fuse, matmul
 from pc_perception.segmentation.network import Prediction
 
 EMBEDDING_SIZE = 5
@@ -27,8 +29,8 @@ class PCFF(nn.Module):
         # The layer is linear up to its norm, so each level takes its share of it at its own size.
         fine, middle, coarse = decoded[:3]
         for_fine, for_middle = self.layer.linear.weight.T.split([fine.shape[1], middle.shape[1]])
-        fused = spread(middle @ for_middle, self.layer.linear(coarse)).addmm_(fine, for_fine)
-        return self.layer.norm(fused).relu_()
+        from_above = spread(matmul(middle, for_middle), self.layer.linear(coarse))
+        return self.layer.activated(fine, for_fine, add=from_above)
 
 
 class GatedPairLayer(Layer):
@@ -39,10 +41,14 @@ class GatedPairLayer(Layer):
 
     def forward(self, own: Tensor, other: Tensor) -> Tensor:  # type: ignore[override]
         gate = (own.mean(dim=1, keepdim=True) + other.mean(dim=1, keepdim=True) / 2).sigmoid()
+        for_own, for_other = self.halves()
+        mapped, bias = matmul(own, for_own, add=matmul(other, for_other)), self.linear.bias
+        return self.norm(mapped * gate if bias is None else bias.addcmul(mapped, gate)).relu_()
+
+    def halves(self) -> tuple[Tensor, Tensor]:
+        """The weights that `own` and `other` each meet."""
         first, second = self.linear.weight.T.chunk(2)
-        mapped = (own @ (first + second)).add_(other @ second) * gate
-        bias = self.linear.bias
-        return self.norm(mapped if bias is None else mapped.add_(bias)).relu_()
+        return first + second, second
 
 
 class JISS(nn.Module):
@@ -55,8 +61,8 @@ class JISS(nn.Module):
         self.instance_head = GatedPairLayer(2 * instance, instance)
         self.semantic_head = GatedPairLayer(2 * semantic, semantic)
         self.dropout = nn.Dropout(dropout)
-        self.embed = nn.Linear(instance, EMBEDDING_SIZE)
-        self.classify = nn.Linear(semantic, classes)
+        self.embed = Linear(instance, EMBEDDING_SIZE)
+        self.classify = Linear(semantic, classes)
 
     def forward(
         self, semantic: Tensor, instance: Tensor, scene_of: Tensor, scenes: int
@@ -67,9 +73,15 @@ class JISS(nn.Module):
         )
         context = _scene_means(from_instance, scene_of, scenes)
         return Prediction(
-            self.classify(self.dropout(self.semantic_head(semantic, context))),
-            self.embed(self.dropout(self.instance_head(instance, from_semantic))),
+            self._head(self.semantic_head, self.classify, semantic, context),
+            self._head(self.instance_head, self.embed, instance, from_semantic),
         )
+
+    def _head(self, layer: GatedPairLayer, last: Linear, own: Tensor, other: Tensor) -> Tensor:
+        if layer.is_folded and can_fuse(own):
+            weights = *layer.halves(), layer.linear.bias, last.weight.T, last.bias
+            return gated_head(own, other, *weights)
+        return last(self.dropout(layer(own, other)))
 
 
 def _scene_means(sampled: Tensor, scene_of: Tensor, scenes: int) -> Tensor:

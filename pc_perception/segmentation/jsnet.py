@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from torch import nn
 
-from pc_perception.devices import moved_to
+from pc_perception.ops.tables import largest_in_rows
 from pc_perception.segmentation.backbone import Decoder, Encoder
 from pc_perception.segmentation.joint import EMBEDDING_SIZE, JISS, PCFF
 from pc_perception.segmentation.network import Labelling, Network, NetworkConfig, Prediction
 from pc_perception.segmentation.pyramid import Pyramid
+from pc_perception.workers import at_once
 
 
 @dataclass
@@ -42,16 +43,22 @@ class JSNet(Network):
         self.joint = JISS(widths[0], instance_widths[0], len(config.classes) - 1)
 
     def forward(self, pyramid: Pyramid) -> Prediction:
-        encoded, levels = self.encoder(pyramid), pyramid.levels
-        semantic = self.semantic_fusion(self.semantic_decoder(encoded, levels), pyramid.spread)
-        instance = self.instance_fusion(self.instance_decoder(encoded, levels), pyramid.spread)
+        encoded, levels, spread = self.encoder(pyramid), pyramid.levels, pyramid.spread
+        semantic, instance = at_once(
+            lambda: self.semantic_fusion(self.semantic_decoder(encoded, levels), spread),
+            lambda: self.instance_fusion(self.instance_decoder(encoded, levels), spread),
+        )
         logits, offset = self.joint(semantic, instance, pyramid.scene_of, pyramid.scenes)
         # Two cars look alike to a convolution, so the embedding starts from where the voxel is.
         position = pyramid.centres / self.config.embedding_unit
         return Prediction(logits, offset + nn.functional.pad(position, (0, EMBEDDING_SIZE - 3)))
 
-    def label(self, pyramid: Pyramid, points: np.ndarray, device: str) -> Labelling:
-        logits, embedded = self(moved_to(device, pyramid))
-        probability, embedding = logits.softmax(dim=1).cpu().numpy(), embedded.cpu().numpy()
-        label = probability.argmax(axis=1) + 1
-        return Labelling(probability, embedding, label, self.find_objects(label, embedding, points))
+    def label(self, pyramid: Pyramid, points: np.ndarray) -> Labelling:
+        logits, embedding = self(pyramid)
+
+        def decide() -> tuple[np.ndarray, np.ndarray]:
+            label = largest_in_rows(logits) + 1
+            return label.cpu().numpy(), self.find_objects(label, embedding, points)
+
+        decided, probability = at_once(decide, lambda: logits.softmax(dim=1))
+        return Labelling(probability.cpu().numpy(), embedding.cpu().numpy(), *decided)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pc_perception.layers import Layer, Layers
+from pc_perception.layers import Layer, Layers, Linear
 from pc_perception.segmentation.blocks import BlockConfig, BlockNetwork
 from pc_perception.segmentation.network import Prediction
 
@@ -68,8 +68,8 @@ class MTPNet(BlockNetwork):
         self.pooled = Layers(local[-1], *pooled)
         self.with_context = ContextLayer(pooled[-1] + local[-1], head[0])
         self.head = Layers(*head)
-        self.classify = nn.Linear(head[-1], len(config.classes) - 1)
-        self.embed = nn.Linear(head[-1], config.embedding_size)
+        self.classify = Linear(head[-1], len(config.classes) - 1)
+        self.embed = Linear(head[-1], config.embedding_size)
 
     def forward(self, blocks: Tensor) -> Prediction:
         config, local = self.config, self.local(blocks)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pc_perception.classes import STREET_CLASSES, PointClass, object_labels
 from pc_perception.cloud import Cloud
 from pc_perception.model_file import Model
-from pc_perception.ops.mean_shift import mean_shift
+from pc_perception.ops.clustering import mean_shift
 from pc_perception.segmentation.features import ANCESTORS
 from pc_perception.segmentation.pyramid import Pyramid, build_pyramid
 
@@ -45,8 +46,12 @@ class NetworkConfig:
     def levels(self) -> int:
         return ANCESTORS
 
-    def voxelise(self, scenes: Sequence[Cloud]) -> tuple[Pyramid, np.ndarray]:
-        return build_pyramid(scenes, self.voxel_size, self.levels, self.use_colour)
+    def voxelise(self, scenes: Sequence[Cloud], device: str = "cpu") -> tuple[Pyramid, np.ndarray]:
+        """The pyramid on that device, and the voxel of each point."""
+        pyramid, voxel_of = build_pyramid(
+            scenes, self.voxel_size, self.levels, self.use_colour, device
+        )
+        return pyramid, voxel_of.cpu().numpy()
 
 
 class Prediction(NamedTuple):
@@ -71,18 +76,17 @@ class Network(Model, ABC):
     config: NetworkConfig
 
     @abstractmethod
-    def label(self, pyramid: Pyramid, points: np.ndarray, device: str) -> Labelling:
+    def label(self, pyramid: Pyramid, points: np.ndarray) -> Labelling:
         """One scene, whose voxels each hold that many `points`."""
 
-    def find_objects(
-        self, label: np.ndarray, embedding: np.ndarray, points: np.ndarray
-    ) -> np.ndarray:
+    def find_objects(self, label: Tensor, embedding: Tensor, points: np.ndarray) -> np.ndarray:
         """Cluster the voxels of each object class, and number the clusters from 1."""
+        is_object = torch.from_numpy(object_labels(self.config.classes)).to(label.device)
+        members = is_object.index_select(0, label).nonzero()[:, 0]
+        rows, bandwidth = members.cpu().numpy(), self.config.bandwidth
+        # One more axis sets the classes out of each other's reach.
+        places = torch.column_stack([embedding[members], 2 * bandwidth * label[members]])
+        weights = torch.from_numpy(points.take(rows)).to(label.device)
         instance = np.zeros(len(label), np.int64)
-        is_object = object_labels(self.config.classes)
-        present = np.bincount(label, minlength=len(is_object)) > 0
-        for object_label in np.flatnonzero(is_object & present):
-            members = np.flatnonzero(label == object_label)
-            cluster = mean_shift(embedding[members], points[members], self.config.bandwidth)
-            instance[members] = instance.max() + 1 + cluster
+        instance[rows] = 1 + mean_shift(places, bandwidth, weights).cpu().numpy()
         return instance

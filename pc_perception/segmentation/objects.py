@@ -54,6 +54,7 @@ def numbered_objects(
     voxels = np.bincount(found.instance)
     keeps = np.bincount(found.instance, points) >= least_points
     keeps &= voxels >= config.least_voxels
-    keeps &= np.bincount(found.instance, found.confidence()) >= config.least_confidence * voxels
+    if config.least_confidence:
+        keeps &= np.bincount(found.instance, found.confidence()) >= config.least_confidence * voxels
     keeps[0] = False
     return found._replace(instance=(np.cumsum(keeps) * keeps)[found.instance])

@@ -6,12 +6,12 @@ Every tensor is blocks × points × channels, with one more axis where points ha
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pc_perception.layers import Layers
-from pc_perception.ops.sampling import farthest_points
+from pc_perception.ops import knn, three_nn
+from pc_perception.ops.sampling import farthest_subset
 
 
 class Points(NamedTuple):
@@ -21,7 +21,7 @@ class Points(NamedTuple):
 
 def interpolated(coarse: Points, xyz: Tensor) -> Tensor:
     """From the three nearest points, weighted by inverse squared distance."""
-    distance, index = _nearest(xyz, coarse.xyz, 3)
+    distance, index = three_nn(xyz, coarse.xyz)
     weight = 1 / distance.square().clamp(min=1e-10)
     weight = weight / weight.sum(dim=2, keepdim=True)
     return (_gathered(coarse.features, index) * weight[..., None]).sum(dim=2)
@@ -33,8 +33,8 @@ class SetAbstraction(nn.Module):
         self.count, self.radius, self.layers = count, radius, Layers(3 + inputs, *widths)
 
     def forward(self, fine: Points) -> Points:
-        xyz = _farthest(fine.xyz, self.count)
-        distance, index = _nearest(xyz, fine.xyz, 32)
+        xyz = farthest_subset(fine.xyz, self.count)
+        distance, index = knn(32, fine.xyz, xyz)
         index = index.where(distance < self.radius, index[..., :1])
         return Points(xyz, self.layers(_grouped(fine, index, xyz)).max(dim=2).values)
 
@@ -51,15 +51,15 @@ class PointConv(nn.Module):
         self.combine = Layers(32 * widths[-2], widths[-1])
 
     def forward(self, fine: Points) -> Points:
-        xyz = _farthest(fine.xyz, self.count)
-        _, index = _nearest(xyz, fine.xyz, 32)
+        xyz = farthest_subset(fine.xyz, self.count)
+        _, index = knn(32, fine.xyz, xyz)
         grouped = _grouped(fine, index, xyz)
         sparsity = _gathered(1 / self._density(fine.xyz), index)
         scaled = self.layers(grouped) * self.scale(sparsity / sparsity.amax(dim=2, keepdim=True))
         return Points(xyz, self.combine((scaled.mT @ self.weights(grouped[..., :3])).flatten(2)))
 
     def _density(self, xyz: Tensor) -> Tensor:
-        distance, _ = _nearest(xyz, xyz, min(128, xyz.shape[1]))
+        distance, _ = knn(128, xyz, xyz)
         variance, inside = self.radius / 2, distance < self.radius
         gaussian = (-distance.square() / (2 * variance)).exp()
         return (gaussian * inside).sum(dim=2, keepdim=True) / inside.sum(dim=2, keepdim=True)
@@ -75,7 +75,7 @@ class PointDeconv(nn.Module):
         self.layers = Layers(3 + inputs + skip, *widths)
 
     def forward(self, coarse: Points, skip: Points) -> Points:
-        _, index = _nearest(skip.xyz, skip.xyz, 16)
+        _, index = knn(16, skip.xyz, skip.xyz)
         grouped = _grouped(Points(skip.xyz, interpolated(coarse, skip.xyz)), index, skip.xyz)
         summed = (grouped * self.weights(grouped[..., :3])).sum(dim=2)
         convolved = self.norm(summed.mT).mT.relu()
@@ -115,15 +115,6 @@ class Decoder(nn.Module):
             torch.cat([interpolated(decoded[0], points.xyz), points.features], dim=2)
         )
         return [each.flatten(0, 1) for each in (finest, decoded[0].features, decoded[1].features)]
-
-
-def _farthest(xyz: Tensor, count: int) -> Tensor:
-    picks = np.stack([farthest_points(block, count) for block in xyz.cpu().numpy()])
-    return _gathered(xyz, torch.from_numpy(picks).to(xyz.device))
-
-
-def _nearest(queries: Tensor, xyz: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    return torch.cdist(queries, xyz).topk(count, largest=False)
 
 
 def _gathered(values: Tensor, index: Tensor) -> Tensor:

@@ -1,24 +1,24 @@
 """Turns levelled clouds into what the backbone reads: voxels at several sizes, linked up."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
 from pc_perception.cloud import Cloud
 from pc_perception.ops import voxels
-from pc_perception.ops.sparse_conv import LinkTensors
-from pc_perception.segmentation.features import GRID_OFFSET, describe_voxels
+from pc_perception.segmentation.features import GRID_OFFSET, describe_voxels, with_ancestors
+from pc_perception.workers import at_once
 
 
 class Level(NamedTuple):
-    neighbours: LinkTensors
-    down: LinkTensors
+    neighbours: voxels.Links
+    down: voxels.Links
     """To the next coarser level."""
-    up: LinkTensors
+    up: voxels.Links
     """Back from it."""
     parent_of: Tensor
 
@@ -44,28 +44,34 @@ class Pyramid(NamedTuple):
 
 
 def build_pyramid(
-    scenes: Sequence[Cloud], voxel_size: float, depth: int, use_colour: bool
-) -> tuple[Pyramid, np.ndarray]:
+    scenes: Sequence[Cloud], voxel_size: float, depth: int, use_colour: bool, device: str
+) -> tuple[Pyramid, Tensor]:
     """The pyramid, and the voxel of each point, with the scenes end to end."""
-    keys_per_scene = [
-        voxels.voxel_keys(scene.xyz, voxel_size, GRID_OFFSET) | index << voxels.SCENE_SHIFT
-        for index, scene in enumerate(scenes)
+    points = [torch.tensor(scene.xyz, device=device) for scene in scenes]
+    keys = [
+        voxels.voxel_keys(xyz, voxel_size, GRID_OFFSET).add_(index << voxels.SCENE_SHIFT)
+        for index, xyz in enumerate(points)
     ]
-    finest = voxels.group_by_key(np.concatenate(keys_per_scene))
-    groups, levels = [finest], []
-    for _ in range(depth):
-        keys = groups[-1].keys
-        parents, down, up = voxels.coarsen(keys)
-        links = (_tensors(each) for each in (voxels.neighbour_links(keys), down, up))
-        levels.append(Level._make([*links, torch.from_numpy(parents.group_of)]))
-        groups.append(parents)
-
-    features, centres = map(
-        torch.from_numpy, describe_voxels(scenes, groups, voxel_size, use_colour)
+    finest = voxels.group_by_key(torch.cat(keys))
+    (parents, families, coarse_links), own, links = at_once(
+        partial(_coarser_levels, finest.keys, depth),
+        partial(describe_voxels, scenes, torch.cat(points), finest, voxel_size, use_colour),
+        partial(voxels.neighbour_links, finest.keys),
     )
-    scene_of = torch.from_numpy(finest.keys >> voxels.SCENE_SHIFT)
+    levels = [
+        Level(each, *family) for each, family in zip([links, *coarse_links], families, strict=True)
+    ]
+    features, centres = with_ancestors(own, parents, voxel_size)
+    scene_of = finest.keys >> voxels.SCENE_SHIFT
     return Pyramid(features, centres, scene_of, len(scenes), levels), finest.group_of
 
 
-def _tensors(links: voxels.Links) -> LinkTensors:
-    return torch.from_numpy(links.starts), torch.from_numpy(links.entries)
+def _coarser_levels(keys: Tensor, depth: int) -> tuple[list, list, list]:
+    """Each level's parents and links to them, and the neighbours of all but the finest level."""
+    groups, families = [], []
+    for _ in range(depth):
+        parents, down, up = voxels.coarsen(keys)
+        groups.append(parents)
+        families.append((down, up, parents.group_of))
+        keys = parents.keys
+    return groups, families, [voxels.neighbour_links(each.keys) for each in groups[:-1]]

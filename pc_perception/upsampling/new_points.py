@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pc_perception.cloud import Cloud
+from pc_perception.cloud import Cloud, concatenate
 
 
 class NewPoints(NamedTuple):
@@ -15,15 +15,15 @@ class NewPoints(NamedTuple):
 
     def added_to(self, measured: Cloud) -> Cloud:
         """The measured points, then the new ones."""
-        dense = measured[np.concatenate([np.arange(len(measured)), self.source])]
-        dense.xyz[len(measured) :] = self.xyz
-        generated = np.ones(len(dense), bool)
-        generated[: len(measured)] = False if measured.generated is None else measured.generated
-        return replace(dense, generated=generated)
+        if measured.generated is None:
+            measured = replace(measured, generated=np.zeros(len(measured), bool))
+        return concatenate([measured, self.in_place_of(measured)])
 
     def in_place_of(self, measured: Cloud) -> Cloud:
         """The new points alone."""
-        return replace(measured[self.source], xyz=self.xyz, generated=np.ones(len(self.xyz), bool))
+        own = {"xyz": self.xyz, "generated": np.ones(len(self.xyz), bool)}
+        copied = {name: array for name, array in measured.arrays().items() if name not in own}
+        return Cloud(**own, **{name: x.take(self.source, axis=0) for name, x in copied.items()})
 
 
 NO_POINTS = NewPoints(np.empty((0, 3), np.float32), np.empty(0, np.int32))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from concurrent.futures import Executor
 from typing import Any
 
 from pc_perception.cloud import Cloud
@@ -15,7 +14,7 @@ from pc_perception.upsampling.objects.generator import ObjectGenerator
 from pc_perception.upsampling.objects.spread import spread_evenly
 from pc_perception.upsampling.scans.fill import fill_gaps
 from pc_perception.upsampling.scans.generator import ScanGenerator
-from pc_perception.workers import workers
+from pc_perception.workers import run_on_threads
 
 
 class Upsampler:
@@ -36,16 +35,16 @@ class Upsampler:
 
     def __call__(self, cloud: Cloud, mounting: Mounting | None = None) -> Cloud:
         measured = cloud.returns()
-        with workers() as pool:
-            return self.combine(measured, self.generate(measured, pool, mounting))
+        (new_points,) = run_on_threads(
+            self.settings.threads, lambda: self.generate(measured, mounting)
+        )
+        return self.combine(measured, new_points)
 
-    def generate(self, measured: Cloud, pool: Executor, mounting: Mounting | None) -> NewPoints:
+    def generate(self, measured: Cloud, mounting: Mounting | None) -> NewPoints:
         if isinstance(self.model, ObjectGenerator):
-            return spread_evenly(
-                self.model, measured.xyz, self.settings.ratio * len(measured), pool
-            )
+            return spread_evenly(self.model, measured.xyz, self.settings.ratio * len(measured))
         mounting = mounting or Mounting.estimate(measured, self.settings)
-        return fill_gaps(self.model, measured, mounting, self.settings, pool)
+        return fill_gaps(self.model, measured, mounting, self.settings)
 
     def combine(self, measured: Cloud, new_points: NewPoints) -> Cloud:
         if isinstance(self.model, ObjectGenerator):

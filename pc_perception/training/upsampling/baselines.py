@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from pc_perception.ops.sampling import farthest_points
-from pc_perception.upsampling.scans.view import polar
+from pc_perception.ops.transform import azimuth
 
 # Two rings are joined where they have points this close in azimuth, and this alike in range.
 SAME_COLUMN, DEPTH_JUMP = np.radians(0.5), 1.3
@@ -17,7 +17,7 @@ def between_rings(xyz: np.ndarray, ring: np.ndarray, ratio: int) -> np.ndarray:
     parts = [np.empty((0, 3))]
     for this, following in pairwise(np.unique(ring)):
         start, end = xyz[ring == this], xyz[ring == following]
-        aside, partner = KDTree(polar(end)[0][:, None]).query(polar(start)[0][:, None])
+        aside, partner = KDTree(azimuth(end)[:, None]).query(azimuth(start)[:, None])
         ends = np.stack([start, end[partner]])
         distance = np.linalg.norm(ends, axis=2, keepdims=True)
         joined = (aside < SAME_COLUMN) & (distance.max(0) < DEPTH_JUMP * distance.min(0))[:, 0]

@@ -6,40 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from pc_perception.ops.sampling import farthest_points
+from pc_perception.ops.matching import squared_distances
+from pc_perception.ops.sampling import farthest_subset
 
 # The shares of a patch of 1,024 points that the uniform loss looks at.
 BALL_SHARES = 0.004, 0.006, 0.008, 0.010, 0.012
 PAPER_PATCH = 1024
-
-
-def farthest_subset(sets: Tensor, count: int) -> Tensor:
-    pairs = zip(sets, sets.detach().cpu().numpy(), strict=True)
-    return torch.stack([points[farthest_points(copy, count)] for points, copy in pairs])
-
-
-def squared_distances(first: Tensor, second: Tensor) -> Tensor:
-    """Between every point of `first` and every point of `second`."""
-    lengths = first.square().sum(dim=-1)[..., None] + second.square().sum(dim=-1)[..., None, :]
-    return (lengths - 2 * first @ second.mT).clamp(min=1e-8)
-
-
-def earth_movers_distance(points: Tensor, targets: Tensor, unit: float = 1) -> Tensor:
-    """For each set, the mean distance of a soft matching that pairs the nearest points first."""
-    squared = squared_distances(points, targets)
-    with torch.no_grad():
-        supply = torch.ones_like(squared[..., :1])
-        room = torch.ones_like(squared[..., :1, :]) * points.shape[-2] / targets.shape[-2]
-        matching = torch.zeros_like(squared)
-        for sharpness in (*(4.0**power / unit**2 for power in range(7, -2, -1)), 0):
-            offer = (squared * -sharpness).clamp_(min=-40).exp_().mul_(room)
-            offer *= supply / (offer.sum(dim=-1, keepdim=True) + 1e-9)
-            offered = offer.sum(dim=-2, keepdim=True)
-            offer *= (room / (offered + 1e-9)).clamp_(max=1)
-            matching += offer
-            supply = (supply - offer.sum(dim=-1, keepdim=True)).clamp_(min=1e-9)
-            room = (room - offered).clamp_(min=1e-9)
-    return (matching * squared.sqrt()).sum(dim=-1).mean(dim=-1)
 
 
 def unevenness(

@@ -8,6 +8,8 @@ import numpy as np
 from torch import Tensor
 
 from pc_perception.io.meshes import find_meshes
+from pc_perception.ops.matching import earth_movers_distance, squared_distances
+from pc_perception.ops.sampling import farthest_subset
 from pc_perception.training.loop import Task, drawn_together
 from pc_perception.training.settings import ObjectVariant
 from pc_perception.training.streets import draw_path
@@ -68,11 +70,11 @@ class ObjectTask(Task):
         # Losses on whole patches are slow, and a model that works point by point needs few.
         judged = slice(None if self.variant.paper else 1)
         groups, real = batch.inputs.in_cloud_frame(local)[..., judged], batch.target[..., judged]
-        sampled = losses.farthest_subset(groups.flatten(1, 2).permute(2, 1, 0), real.shape[1])
+        sampled = farthest_subset(groups.flatten(1, 2).permute(2, 1, 0), real.shape[1])
         if self.variant.paper:
             moved = (local - batch.inputs.features[:, None]).norm(dim=0)
             found = {
-                "emd": losses.earth_movers_distance(sampled, real.permute(2, 1, 0)),
+                "emd": earth_movers_distance(sampled, real.permute(2, 1, 0)),
                 # Not in the paper. Without it a run can settle on the patch's mirror image.
                 "tether": (moved - TETHER).relu(),
             }
@@ -94,12 +96,12 @@ def _cell_losses(local: Tensor, batch: Batch) -> dict[str, Tensor]:
     unit = (unit / unit.quantile(0.5, dim=0)).clamp(max=3).view(-1, 1, 1)
     samples, normals = batch.cells.flatten(3).permute(0, 3, 2, 1).contiguous()
     groups, samples = local.flatten(2).permute(2, 1, 0).contiguous() * unit, samples * unit
-    squared = losses.squared_distances(groups, samples)
+    squared = squared_distances(groups, samples)
     to_nearest, nearest = squared.min(dim=2)
     nearest = nearest[..., None].expand(-1, -1, 3)
     height = ((groups - samples.gather(1, nearest)) * normals.gather(1, nearest)).sum(dim=2)
     return {
-        "emd": losses.earth_movers_distance(groups, samples, unit=16),
+        "emd": earth_movers_distance(groups, samples, unit=16),
         "surface": height.abs(),
         "stray": (to_nearest.sqrt() - STRAY_BEYOND).relu().square(),
         "coverage": squared.min(dim=1).values,

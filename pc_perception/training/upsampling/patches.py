@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 
 from pc_perception.io.meshes import read_mesh
 from pc_perception.ops.jit import kernel
-from pc_perception.ops.sampling import farthest_points, spatial_order
+from pc_perception.ops.morton import spatial_order
+from pc_perception.ops.sampling import farthest_points
 from pc_perception.ops.transform import squared_distance
 
 SAMPLES = 65_536

@@ -16,7 +16,12 @@ from pc_perception.training.streets import training_scans
 from pc_perception.training.upsampling.losses import adversarial_losses
 from pc_perception.training.upsampling.thinned_scans import Thinned, draw_thinned
 from pc_perception.upsampling.pugan.discriminator import Discriminator
-from pc_perception.upsampling.scans.gaps import FULL_SCALE_RANGE, Gaps, describe, plain_gaps
+from pc_perception.upsampling.scans.gaps import (
+    FULL_SCALE_RANGE,
+    Gaps,
+    describe,
+    plain_and_other_gaps,
+)
 from pc_perception.upsampling.scans.generator import SCAN, ScanGenerator
 from pc_perception.upsampling.scans.view import View, look_around, polar, wide_gaps, with_open_gaps
 
@@ -64,12 +69,12 @@ class ScanTask(Task):
     def _example(self, scan: Thinned, ratio: int, rng: np.random.Generator) -> Batch | None:
         if min(len(scan.kept), len(scan.removed)) < 100:
             return None
-        view = look_around(scan.kept)
+        view = look_around(torch.from_numpy(scan.kept).float())
         if self.model.config.open_gaps:
             view = with_open_gaps(view)
         wide = wide_gaps(view, 0.02)
-        is_plain = plain_gaps(view, wide, self.model.config.plain_length)
-        lower_ends = rng.permutation(wide[~is_plain])[:GAPS_PER_SCAN]
+        _, others = plain_and_other_gaps(view, wide, self.model.config.plain_length)
+        lower_ends = torch.from_numpy(rng.permutation(others.numpy())[:GAPS_PER_SCAN])
         if len(lower_ends) == 0:
             return None
         return Batch(describe(view, lower_ends), _targets(scan, view, lower_ends, ratio))
@@ -112,11 +117,11 @@ class ScanTask(Task):
         return {name: LOSS_WEIGHTS[name] * loss for name, loss in losses.items()}
 
 
-def _targets(scan: Thinned, view: View, lower_ends: np.ndarray, ratio: int) -> Tensor:
-    directions = np.column_stack([view.azimuth, view.elevation])
-    lower, upper = directions[lower_ends], directions[view.above[lower_ends]]
+def _targets(scan: Thinned, view: View, lower_ends: Tensor, ratio: int) -> Tensor:
+    directions = torch.column_stack([view.azimuth, view.elevation])
+    lower, upper = (directions[end].numpy() for end in (lower_ends, view.above[lower_ends]))
     new_rays = np.linspace(lower, upper, ratio + 1)[1:-1]
-    removed = np.column_stack(polar(scan.removed)[:2])
+    removed = np.column_stack(polar(torch.from_numpy(scan.removed.T))[:2])
     if scan.rings_up is not None:
         # A third axis leads each point of a group to its own ring, also where rings are uneven.
         step = np.median(upper[:, 1] - lower[:, 1]) / ratio

@@ -10,11 +10,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pc_perception.io import kitti
-from pc_perception.ops.transform import transformed
+from pc_perception.ops.transform import azimuth, transformed
 from pc_perception.training.simulator.lidar import Lidar
 from pc_perception.training.simulator.street import make_street, turned_street
 from pc_perception.training.streets import draw_path, mounting_of
-from pc_perception.upsampling.scans.view import polar
 
 SHARES = {"real": 0.72, "spinning": 0.14, "sweeping": 0.07, "camera": 0.07}
 # The part of a real scan that makes one example.
@@ -63,7 +62,7 @@ def _by_azimuth(path: Path) -> tuple[np.ndarray, np.ndarray]:
     cloud = kitti.read_scan(path).returns()
     ring = kitti.rings(cloud)
     xyz = mounting_of(path).along_rings(cloud[ring % 4 == 0]).from_sensor(cloud.xyz)
-    order = np.argsort(polar(xyz)[0])
+    order = np.argsort(azimuth(xyz))
     return xyz[order], ring[order].astype(np.int16)
 
 
@@ -77,7 +76,7 @@ def _sweeping(rng: np.random.Generator) -> Thinned:
     """Wavy lines that cross, as a Livox draws them."""
     lidar = replace(Lidar.random(rng, beams=400), columns=3600, view=12)
     xyz, row = _simulated(lidar, rng)
-    column = np.degrees(polar(xyz)[0]) * 10
+    column = np.degrees(azimuth(xyz)) * 10
     is_kept = np.zeros(len(xyz), bool)
     for _ in range(rng.integers(2, 5)):
         wave = rng.uniform(0, 40) * np.sin(column / rng.uniform(15, 60) + rng.uniform(0, 7))

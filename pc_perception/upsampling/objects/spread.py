@@ -1,7 +1,6 @@
 """Spreads a given number of points evenly over the surface that a cloud samples."""
 
 import math
-from concurrent.futures import Executor
 
 import numpy as np
 import torch
@@ -9,7 +8,8 @@ from scipy.optimize import brentq
 from scipy.spatial import KDTree
 
 from pc_perception.devices import moved_to
-from pc_perception.ops.sampling import farthest_points, spatial_order
+from pc_perception.ops.morton import spatial_order
+from pc_perception.ops.sampling import farthest_points
 from pc_perception.ops.transform import transformed
 from pc_perception.upsampling.new_points import NO_POINTS, NewPoints
 from pc_perception.upsampling.objects.generator import RATIO, Inputs, ObjectGenerator
@@ -18,6 +18,7 @@ from pc_perception.upsampling.objects.neighbourhoods import (
     describe_points,
     unit_ball,
 )
+from pc_perception.workers import share
 
 FEWEST_POINTS = 32
 # Input points that are worked on at once. This bounds the memory, whatever the cloud's size.
@@ -29,7 +30,7 @@ PATCH_OVERLAP = 3
 BORDERING = 24
 
 
-def spread_evenly(model: ObjectGenerator, xyz: np.ndarray, count: int, pool: Executor) -> NewPoints:
+def spread_evenly(model: ObjectGenerator, xyz: np.ndarray, count: int) -> NewPoints:
     """Exactly `count` points. Beyond the model's own ratio, it runs again on its result."""
     if count == 0:
         return NO_POINTS
@@ -42,7 +43,7 @@ def spread_evenly(model: ObjectGenerator, xyz: np.ndarray, count: int, pool: Exe
     points = (xyz[source] - centre) / radius
     passes = max(math.ceil(math.log(count / len(points), RATIO) - 1e-9), 1)
     for size in np.geomspace(len(points), count, passes + 1)[1:]:
-        points, parent = _one_pass(model, points, round(size), pool)
+        points, parent = _one_pass(model, points, round(size))
         source = source[parent]
     return NewPoints(transformed(points, radius * np.eye(3), centre[0]), source)
 
@@ -52,24 +53,22 @@ def _as_rows(xyz: np.ndarray) -> np.ndarray:
     return (xyz + np.float32(0)).view("V12")[:, 0]
 
 
-def _one_pass(model: ObjectGenerator, xyz: np.ndarray, count: int, pool: Executor) -> NewPoints:
+def _one_pass(model: ObjectGenerator, xyz: np.ndarray, count: int) -> NewPoints:
     """Each tile keeps its distance from the points that its neighbours chose, so no seam shows."""
     tree = KDTree(xyz)
     tiles = np.array_split(spatial_order(xyz), math.ceil(len(xyz) / TILE))
     chosen = NewPoints(np.empty((count, 3), np.float32), np.empty(count, np.int32))
     done = 0
-    for tile, share in zip(tiles, _shares(tree, tiles, count, model.config.group), strict=True):
-        candidates = (_from_patches if model.config.patchwise else _from_points)(
-            model, tree, tile, pool
-        )
+    for tile, quota in zip(tiles, _shares(tree, tiles, count, model.config.group), strict=True):
+        candidates = (_from_patches if model.config.patchwise else _from_points)(model, tree, tile)
         is_near = np.zeros(len(xyz), bool)
         if done:
             is_near[tree.query(xyz[np.unique(candidates.source)], BORDERING)[1]] = True
         bordering = chosen.xyz[:done][is_near[chosen.source[:done]]]
-        picks = farthest_points(candidates.xyz, share, avoid=bordering)
+        picks = farthest_points(candidates.xyz, quota, avoid=bordering)
         for whole, part in zip(chosen, candidates, strict=True):
-            whole[done : done + share] = part[picks]
-        done += share
+            whole[done : done + quota] = part[picks]
+        done += quota
     return chosen
 
 
@@ -86,19 +85,15 @@ def _shares(tree: KDTree, tiles: list[np.ndarray], count: int, most: int) -> np.
     return np.diff(np.rint(ends * count / ends[-1]).astype(int), prepend=0)
 
 
-def _from_points(
-    model: ObjectGenerator, tree: KDTree, tile: np.ndarray, pool: Executor
-) -> NewPoints:
+def _from_points(model: ObjectGenerator, tree: KDTree, tile: np.ndarray) -> NewPoints:
     inputs = describe_points(tree, tile, model.config.neighbours)
     chunk = CPU_CHUNK if model.codes.is_cpu else TILE
     parts = zip(*(tensor.split(chunk, dim=-2) for tensor in inputs), strict=True)
-    xyz = np.concatenate(list(pool.map(lambda part: _generate(model, Inputs(*part))[0], parts)))
+    xyz = np.concatenate(share(lambda part: _generate(model, Inputs(*part))[0], parts))
     return NewPoints(xyz, tile.repeat(model.config.group))
 
 
-def _from_patches(
-    model: ObjectGenerator, tree: KDTree, tile: np.ndarray, pool: Executor
-) -> NewPoints:
+def _from_patches(model: ObjectGenerator, tree: KDTree, tile: np.ndarray) -> NewPoints:
     """The paper's way: overlapping patches, each of which is sampled on its own first."""
     size, group = min(model.config.patch, tree.n), model.config.group
     seeds = tile[farthest_points(tree.data[tile], PATCH_OVERLAP * len(tile) // size)]
@@ -108,7 +103,7 @@ def _from_patches(
         picks = farthest_points(xyz, RATIO * size)
         return NewPoints(xyz[picks], patch[picks // group])
 
-    parts = pool.map(upsample, tree.query(tree.data[seeds], size)[1])
+    parts = share(upsample, tree.query(tree.data[seeds], size)[1])
     return NewPoints(*map(np.concatenate, zip(*parts, strict=True)))
 
 

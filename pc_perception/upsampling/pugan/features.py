@@ -15,18 +15,9 @@ class DenseFeatures(nn.Module):
         self.compress = Linear(inputs + growth * depth, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        """Each output goes to all later layers at once, which saves concatenating them."""
-        every = [*self.layers, self.compress]
-        pending = torch.cat([layer.bias for layer in every])[:, None].repeat(1, features.shape[1])
-        for number, layer in enumerate(every):
-            newest = slice(layer.in_features - len(features), layer.in_features)
-            pending.addmm_(torch.cat([each.weight[:, newest] for each in every[number:]]), features)
-            if layer is not self.compress:
-                features, pending = (
-                    pending[: layer.out_features].relu(),
-                    pending[layer.out_features :],
-                )
-        return pending
+        for layer in self.layers:
+            features = torch.cat([features, layer(features, relu=True)])
+        return self.compress(features)
 
 
 class DenseEdgeBlock(nn.Module):

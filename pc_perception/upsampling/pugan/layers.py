@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pc_perception.ops.linear import matmul
+
 # Up to this many members, plain broadcasting is faster than a batch of tiny matrix products.
 FEW_MEMBERS = 7
 
@@ -13,11 +15,9 @@ FEW_MEMBERS = 7
 class Linear(nn.Linear):
     """Acts on the first axis."""
 
-    def forward(self, features: Tensor) -> Tensor:
-        flat = features.flatten(1)
-        if self.bias is None:
-            return (self.weight @ flat).view(-1, *features.shape[1:])
-        return torch.addmm(self.bias[:, None], self.weight, flat).view(-1, *features.shape[1:])
+    def forward(self, features: Tensor, relu: bool = False) -> Tensor:
+        bias = None if self.bias is None else self.bias[:, None]
+        return matmul(self.weight, features.flatten(1), bias, relu).view(-1, *features.shape[1:])
 
 
 def layers(*widths: int, end_linear: bool = False) -> nn.Sequential:

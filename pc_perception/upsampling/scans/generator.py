@@ -4,15 +4,17 @@ Tensors are channels × group × gaps, or channels × gaps.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from pc_perception.model_file import Model
+from pc_perception.ops.fusion import Fused
 from pc_perception.upsampling.pugan.expansion import UpDownUp
 from pc_perception.upsampling.pugan.features import DenseFeatures
-from pc_perception.upsampling.pugan.layers import Linear
+from pc_perception.upsampling.pugan.layers import FEW_MEMBERS, Linear
 from pc_perception.upsampling.scans.gaps import FEATURES, SURFACES, Gaps
 
 # Bins of 0.08° or a little more, from 44° below the horizon to 44° above it.
@@ -87,6 +89,7 @@ class ScanGenerator(Model):
         self.features = DenseFeatures(inputs, config.growth, config.dense_layers, config.width)
         self.expansion = UpDownUp((config.width, config.width), attention="group")
         self.head = Linear(config.width, 2 * config.surfaces + 2)
+        self._fused: dict[int, Fused] = {}
         if config.elevation_code:
             self.elevations = nn.Parameter(torch.zeros(config.elevation_code, ELEVATION_BINS))
 
@@ -105,6 +108,18 @@ class ScanGenerator(Model):
         fraction = even[:, None] + _bounded(shift[0]) * (self.config.reach / ratio)
         gap_angle = (gaps.rays[1] - gaps.rays[0]).square().sum(dim=0).sqrt()
         return Proposal(fraction, logits, _bounded(corrections) * gap_angle, confidence[0])
+
+    def likeliest(self, gaps: Gaps, ratio: int) -> tuple[Tensor, ...]:
+        """3 × group × gaps points, each on its likeliest surface, and their confidence logits."""
+        # Attention in a larger group is matrix products, at which torch is good.
+        if ratio - 1 > FEW_MEMBERS:
+            return self._likeliest(ratio, *gaps)
+        return self._fused.setdefault(ratio, Fused(partial(self._likeliest, ratio)))(*gaps)
+
+    def _likeliest(self, ratio: int, *tables: Tensor) -> tuple[Tensor, Tensor]:
+        proposal = self(gaps := Gaps(*tables), ratio)
+        surface = proposal.surface_logits.max(dim=0, keepdim=True).indices
+        return proposal.points(gaps, surface)[:, 0], proposal.confidence_logit
 
 
 def _bounded(values: Tensor) -> Tensor:

@@ -1,14 +1,15 @@
-"""What tells the three nodes apart: their settings, and the callable that they load."""
+"""Either stage or both, by name, behind one call: what the nodes and the commands run."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
 from pc_perception.mounting import Mounting
-from pc_perception.ops.mean_shift import mean_shift
+from pc_perception.ops import mean_shift
 from pc_perception.pipeline import Pipeline
 from pc_perception.segmentation.boxes import find_boxes
 from pc_perception.segmentation.segmenter import Segmenter, load_network
@@ -23,6 +24,14 @@ class Stage(NamedTuple):
     upsamples: bool
     classes: tuple[PointClass, ...]
 
+    def __call__(self, cloud: Cloud, timed: Stopwatch | None = None) -> tuple[Cloud, Mounting]:
+        """Labels that came with the cloud are dropped."""
+        timed = timed or Stopwatch()
+        cloud = Cloud(cloud.xyz, cloud.intensity, cloud.rgb, cloud.generated)
+        with timed("mounting"):
+            mounting = Mounting.estimate(cloud, self.settings)
+        return self.process(cloud, mounting, timed), mounting
+
     def warm_up(self) -> None:
         """Compile the kernels now, so that the first real frame is as fast as the rest."""
         xyz = np.random.default_rng(0).uniform((1, -1, -1), (3, 1, 1), (4000, 3))
@@ -31,19 +40,19 @@ class Stage(NamedTuple):
             self.process(cloud, mounting, Stopwatch())
         # Those clouds may have held no object.
         ones = np.ones(len(xyz))
-        mean_shift(xyz, ones, bandwidth=1.0)
+        mean_shift(torch.from_numpy(xyz), bandwidth=1.0)
         find_boxes(Cloud(xyz, label=ones, instance=ones, confidence=ones), mounting)
 
 
-def load_stage(node_name: str, settings: PipelineSettings) -> Stage:
-    if node_name == "pipeline":
+def load_stage(name: str, settings: PipelineSettings) -> Stage:
+    if name == "pipeline":
         pipeline = Pipeline(settings)
         return Stage(pipeline, settings, True, pipeline.classes)
-    if node_name == "upsample":
+    if name == "upsample":
         upsampler = Upsampler(settings.upsampler, settings)
-        return Stage(_timed_as(node_name, upsampler), settings, True, ())
+        return Stage(_timed_as(name, upsampler), settings, True, ())
     segmenter = Segmenter(load_network(settings.model), settings)
-    return Stage(_timed_as(node_name, segmenter), settings, False, segmenter.classes)
+    return Stage(_timed_as(name, segmenter), settings, False, segmenter.classes)
 
 
 def _timed_as(

@@ -1,0 +1,74 @@
+"""A matrix product with its bias and ReLU, in one pass. The networks spend most time here."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pc_perception.ops.dispatch import is_cpu_inference
+from pc_perception.ops.jit import inlined, lean_kernel
+from pc_perception.ops.lanes import LANES, filled, runs
+from pc_perception.workers import share_rows
+
+ROWS = 6
+# A `b` of up to so many numbers stays in the first cache. Of a larger one, a strip at a time does.
+SMALL = 4096
+# The rows that share one such strip, and that a fused operation takes through all of its steps.
+TILE = 8 * ROWS
+NOTHING = np.zeros((1, 1), np.float32)
+
+
+def can_fuse(features: Tensor) -> bool:
+    """Whether these points × channels may go through a fused operation."""
+    rows, channels = features.shape
+    return rows >= TILE and channels % LANES == 0 and is_cpu_inference(features)
+
+
+def matmul(a: Tensor, b: Tensor, add: Tensor | None = None, relu: bool = False) -> Tensor:
+    """`a @ b + add`, where `add` is a row, a column or a whole matrix."""
+    rows, columns = a.shape[0], b.shape[1]
+    if rows < ROWS or columns < LANES or not is_cpu_inference(b):
+        out = a @ b if add is None else torch.addmm(add, a, b)
+        return out.relu_() if relu else out
+    out = b.new_empty(rows, columns)
+    left, right, result = a.contiguous().numpy(), b.contiguous().numpy(), out.numpy()
+    start = NOTHING if add is None else add.contiguous().numpy().reshape(-1, add.shape[-1])
+
+    def work(part: slice) -> None:
+        multiply(left[part], right, start[part] if len(start) > 1 else start, relu, result[part])
+
+    # A wide product is part of a chunk of points, and the chunks are what gets shared.
+    share_rows(work, rows, left.size * columns if rows > columns else 0)
+    return out
+
+
+@lean_kernel
+def multiply(a: np.ndarray, b: np.ndarray, add: np.ndarray, relu: bool, out: np.ndarray) -> None:
+    """It takes at least `ROWS` rows and one run of columns, which together fill the registers."""
+    together, floor = ROWS if b.size <= SMALL else TILE, 0 if relu else -np.inf
+    for block in range(0, len(a), together):
+        for run in runs(b.shape[1]):
+            for row in range(block, min(block + together, len(a)), ROWS):
+                first = np.uint32(min(row, len(a) - ROWS))
+                t0, t1, t2, t3, t4, t5 = _start(add, first, run)
+                for k in range(len(b)):
+                    strip = b[k][run]
+                    t0 += a[first, k] * strip
+                    t1 += a[first + 1, k] * strip
+                    t2 += a[first + 2, k] * strip
+                    t3 += a[first + 3, k] * strip
+                    t4 += a[first + 4, k] * strip
+                    t5 += a[first + 5, k] * strip
+                for offset, total in enumerate((t0, t1, t2, t3, t4, t5)):
+                    out[first + offset][run] = torch.clamp_min(total, floor)
+
+
+@inlined
+def _start(add: np.ndarray, first: int, run: slice) -> tuple[Tensor, ...]:
+    if len(add) == 1:
+        row = filled(add[0, 0]) if add.size == 1 else add[0][run]
+        return row, row, row, row, row, row
+    a, b, c = add[first], add[first + 1], add[first + 2]
+    d, e, f = add[first + 3], add[first + 4], add[first + 5]
+    if len(a) == 1:
+        return filled(a[0]), filled(b[0]), filled(c[0]), filled(d[0]), filled(e[0]), filled(f[0])
+    return a[run], b[run], c[run], d[run], e[run], f[run]
