@@ -35,13 +35,15 @@ class Stage(NamedTuple):
     def warm_up(self) -> None:
         """Compile the kernels now, so that the first real frame is as fast as the rest."""
         xyz = np.random.default_rng(0).uniform((1, -1, -1), (3, 1, 1), (4000, 3))
-        for cloud in Cloud(xyz), Cloud(xyz, xyz[:, 0], np.ones_like(xyz)):
+        coloured = Cloud(xyz, xyz[:, 0], np.ones_like(xyz), generated=xyz[:, 1] > 0.9)
+        for cloud in Cloud(xyz), coloured:
             mounting = Mounting.estimate(cloud, PipelineSettings())
             self.process(cloud, mounting, Stopwatch())
-        # Those clouds may have held no object.
-        ones = np.ones(len(xyz))
-        mean_shift(torch.from_numpy(xyz), bandwidth=1.0)
-        find_boxes(Cloud(xyz, label=ones, instance=ones, confidence=ones), mounting)
+        if self.classes:
+            # Those clouds may have held no object.
+            ones = np.ones(len(xyz))
+            mean_shift(torch.from_numpy(xyz).to(self.settings.device), bandwidth=1.0)
+            find_boxes(Cloud(xyz, label=ones, instance=ones, confidence=ones), mounting)
 
 
 def load_stage(name: str, settings: PipelineSettings) -> Stage:

@@ -4,10 +4,12 @@ A command imports its work inside `run`, so that `--help` is instant and needs n
 """
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 
 from pc_perception.cli import bench, demo, evaluate, node, play, run, train
+from pc_perception.ros.memory import keep_freed_memory
 
 COMMANDS = {
     "demo": demo,
@@ -18,6 +20,7 @@ COMMANDS = {
     "evaluate": evaluate,
     "bench": bench,
 }
+STREAMING = "demo", "node", "play", "bench"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -29,6 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
     options = parser.parse_args(arguments)
+    # Importing torch makes many objects, and a quarter of its time would go to collecting none.
+    gc.set_threshold(50_000)
+    if options.command in STREAMING:
+        keep_freed_memory()
     try:
         COMMANDS[options.command].run(options)
     except (OSError, ValueError) as error:

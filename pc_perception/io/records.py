@@ -52,10 +52,11 @@ def to_records(cloud: Cloud, packed_colour: np.ndarray | None = None) -> np.ndar
     if cloud.generated is not None:
         columns["generated"] = cloud.generated.view(np.uint8)
     layout = np.dtype([(name, column.dtype) for name, column in columns.items()], align=True)
-    records = np.zeros(len(cloud), layout)
+    records = np.empty(len(cloud), layout)
     # A block at a time, so that each row is still in the cache when its next field is written.
     for start in range(0, len(cloud), 8192):
         block = records[start : start + 8192]
+        block.view(np.uint8).fill(0)
         for name, column in columns.items():
             block[name] = column[start : start + 8192]
     return records

@@ -1,5 +1,6 @@
 """The lifecycle node that `pipeline`, `upsample` and `segment` all are."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
@@ -14,7 +15,7 @@ from rclpy.parameter import Parameter
 from pc_perception.presets import read_preset
 from pc_perception.resources import shipped_names
 from pc_perception.ros import parameters
-from pc_perception.ros.memory import settle_memory
+from pc_perception.ros.memory import ready_for_frames
 from pc_perception.ros.outputs import Outputs
 from pc_perception.ros.settings import NAMESPACE, StartSettings, TopicSettings
 from pc_perception.ros.stream import Stream
@@ -55,6 +56,7 @@ class CloudNode(LifecycleNode):
             self.get_logger().info("warming up; the very first start compiles for a minute")
             stage.warm_up()
             self._configured = stage, Outputs(self, stage.upsamples, stage.classes, colour)
+            ready_for_frames()
         except Exception as error:  # rclpy would swallow it without a word.
             self.get_logger().error(f"cannot configure: {error}")
             return FAILURE
@@ -83,6 +85,7 @@ class CloudNode(LifecycleNode):
         self.on_deactivate(state)
         if self._configured is not None:
             self._configured[1].close()
+            gc.unfreeze()
         self._configured = None
         return SUCCESS
 
@@ -128,7 +131,6 @@ def _defaults(start: StartSettings) -> PipelineSettings:
 
 
 def run_node(name: str) -> None:
-    settle_memory()
     node = CloudNode(name)
     try:
         node.autostart()

@@ -20,6 +20,7 @@ from sensor_msgs.msg import PointCloud2
 
 from pc_perception.cloud import Cloud
 from pc_perception.io.pointcloud2 import decode
+from pc_perception.ros.memory import ready_for_frames
 from pc_perception.ros.player import play
 from pc_perception.ros.settings import PlaySettings
 
@@ -73,6 +74,7 @@ class RunningNode:
         probe.create_subscription(PointCloud2, output, self._receive, 5)
         probe.create_subscription(DiagnosticArray, "/diagnostics", self._note, 10)
 
+        ready_for_frames()
         client = probe.create_client(ChangeState, f"{name}/change_state")
         self._spin_until(client.service_is_ready)
         for label in "configure", "activate":

@@ -1,6 +1,9 @@
 """What an active node does: subscribe, keep the newest frame, work in a thread, publish."""
 
 import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType
@@ -27,6 +30,8 @@ class Stream:
         self._last_error, self._last_error_at = "", 0.0
         self._source = Source(node, topic, self._receive)
         self._watch_graph()
+        self._publishing = ThreadPoolExecutor(1, "publishing")
+        self._being_published: list[Future] = []
         self._worker = Worker(self._serve)
         # Not the node's clock: with use_sim_time that stands still until a bag plays.
         clock = Clock(clock_type=ClockType.STEADY_TIME)
@@ -40,6 +45,7 @@ class Stream:
             self._node.destroy_timer(timer)
         self._source.close()
         self._worker.stop()
+        self._publishing.shutdown()
 
     def _receive(self, serialised: bytes) -> None:
         self._health.count("received")
@@ -49,17 +55,29 @@ class Stream:
     def _serve(self, frame: tuple[bytes, float]) -> None:
         serialised, received_at = frame
         timed = Stopwatch()
-        try:
+        with self._surviving():
             with timed("decode"):
                 cloud, header = deserialised_cloud(serialised)
             result, mounting = self._stage(cloud, timed)
-            with timed("publish"):
-                self._outputs.publish(serialised, result, mounting, header)
-        except Exception as error:  # Whatever one frame does, the next must be served.
+
+            def publish() -> None:
+                with self._surviving():
+                    with timed("publish"):
+                        self._outputs.publish(serialised, result, mounting, header)
+                    latency = time.perf_counter() - received_at
+                    self._health.published(timed.seconds | {"latency": latency}, mounting)
+
+            # Publishing keeps only one core busy, so the next frame may start meanwhile.
+            wait(self._being_published)
+            self._being_published = [self._publishing.submit(publish)]
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """Whatever one frame does, the next must be served."""
+        try:
+            yield
+        except Exception as error:
             self._reject(error)
-        else:
-            latency = time.perf_counter() - received_at
-            self._health.published(timed.seconds | {"latency": latency}, mounting)
 
     def _reject(self, error: Exception) -> None:
         self._health.count("rejected")

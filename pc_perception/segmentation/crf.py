@@ -3,11 +3,13 @@
 Mean field keeps a distribution over both for every voxel. Object 0 is the background.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from pc_perception.classes import object_labels
-from pc_perception.ops.jit import kernel
+from pc_perception.ops.jit import inlined, kernel
 from pc_perception.ops.transform import squared_length_between
 from pc_perception.segmentation.features import colours
 from pc_perception.segmentation.network import Labelling, NetworkConfig
@@ -23,6 +25,15 @@ NEIGHBOURS, COUPLING, EMBEDDING, SIZE = 0.5, 0.4, 0.3, 0.7
 BACKGROUND = 1.5
 # Floors, so that a small or pure object does not rule everything else out.
 LEAST_VARIANCE, LEAST_SHARE = 0.25, 0.01
+
+
+class Terms(NamedTuple):
+    """What each object asks of a voxel."""
+
+    prior: np.ndarray
+    mean: np.ndarray
+    precision: np.ndarray
+    coupling: np.ndarray
 
 
 def refined(found: Labelling, pyramid: Pyramid, config: NetworkConfig) -> Labelling:
@@ -42,12 +53,12 @@ def refined(found: Labelling, pyramid: Pyramid, config: NetworkConfig) -> Labell
         histogram = np.vstack([~is_object, (objects.T @ classes / size * is_object)[1:]])
         coupling = COUPLING * np.log(histogram + LEAST_SHARE)
 
-        classes = _softmax(evidence + alike @ classes + objects @ coupling)
-        # A voxel chooses among the objects of its neighbours.
-        objects = alike @ objects
-        links = objects.indptr, objects.indices, objects.data
-        instance = _choose(*links, found.embedding, classes, prior, mean, precision, coupling)
-        objects.eliminate_zeros()
+        classes = _softmax(evidence + alike @ classes + objects @ coupling.astype(np.float32))
+        terms = Terms(prior, np.ascontiguousarray(mean), precision, coupling)
+        chosen, instance = _choose(
+            _arrays(alike), _arrays(objects), found.embedding, classes, terms
+        )
+        objects = csr_array(chosen, objects.shape)
 
     # A voxel that holds out against its object keeps its class, so no small thing becomes floor.
     column = classes.argmax(axis=1)
@@ -71,7 +82,7 @@ def _affinities(pyramid: Pyramid, voxel_size: float) -> csr_array:
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
-    """The scores are bounded, so there is no need to subtract their maximum."""
+    """The scores are bounded, so this spares the passes for their maximum that a library makes."""
     odds = np.exp(scores)
     return odds / (odds @ np.ones((odds.shape[1], 1), odds.dtype))
 
@@ -85,37 +96,52 @@ def _differences(looks: np.ndarray, starts: np.ndarray, others: np.ndarray) -> n
     return squared
 
 
+def _arrays(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return matrix.data, matrix.indices, matrix.indptr
+
+
 @kernel
 def _choose(
-    starts: np.ndarray,
-    candidates: np.ndarray,
-    shares: np.ndarray,
-    embedding: np.ndarray,
-    classes: np.ndarray,
-    prior: np.ndarray,
-    mean: np.ndarray,
-    precision: np.ndarray,
-    coupling: np.ndarray,
-) -> np.ndarray:
-    """Turn `shares` from the neighbours' votes into probabilities. Returns the likeliest."""
-    likeliest = np.empty(len(embedding), np.int64)
+    alike: tuple, objects: tuple, embedding: np.ndarray, classes: np.ndarray, terms: Terms
+) -> tuple[tuple, np.ndarray]:
+    """Each voxel weighs the objects of its neighbours: their new shares, and its likeliest."""
+    (pulls, neighbours, around), (shares, ids, starts) = alike, objects
+    new_shares, new_ids = np.empty(27 * len(ids), np.float32), np.empty(27 * len(ids), np.int32)
+    new_starts, likeliest = np.zeros_like(starts), np.empty(len(embedding), np.int64)
+    votes, options = np.zeros(len(terms.prior)), np.empty(len(terms.prior), np.uint32)
     for voxel in range(len(embedding)):
-        options, scores = (
-            candidates[starts[voxel] : starts[voxel + 1]],
-            shares[starts[voxel] : starts[voxel + 1]],
-        )
-        if len(options) == 1:
-            likeliest[voxel], scores[0] = options[0], 1
-            continue
-        for index, option in enumerate(options):
-            score = prior[option]
-            for axis, value in enumerate(embedding[voxel]):
-                score -= precision[option, axis] * (value - mean[option, axis]) ** 2 / 2
-            for column, probability in enumerate(classes[voxel]):
-                score += probability * coupling[option, column]
-            scores[index] += score
-        likeliest[voxel] = options[scores.argmax()]
-        odds = np.exp(scores - scores.max())
-        odds[odds < LEAST_SHARE] = 0
-        scores[:] = odds / odds.sum()
-    return likeliest
+        count = 0
+        for link in range(around[voxel], around[voxel + 1]):
+            other = np.uint32(neighbours[link])
+            for entry in range(np.uint32(starts[other]), np.uint32(starts[other + 1])):
+                option = np.uint32(ids[entry])
+                if votes[option] == 0:
+                    options[count], count = option, count + 1
+                votes[option] += pulls[np.uint32(link)] * shares[entry]
+        best, first = options[0], new_starts[voxel]
+        for number in range(count if count > 1 else 0):
+            option = options[number]
+            votes[option] += _fit(option, voxel, embedding, classes, terms)
+            best = option if votes[option] > votes[best] else best
+        top, end, total = votes[best], first, 0.0
+        for number in range(count):
+            option = options[number]
+            odds, votes[option] = 1 if option == best else np.exp(votes[option] - top), 0
+            if odds >= LEAST_SHARE:
+                new_shares[end], new_ids[end], end, total = odds, option, end + 1, total + odds
+        for entry in range(first, end):
+            new_shares[entry] /= total
+        likeliest[voxel], new_starts[voxel + 1] = best, end
+    return (new_shares[: new_starts[-1]], new_ids[: new_starts[-1]], new_starts), likeliest
+
+
+@inlined
+def _fit(
+    option: int, voxel: int, embedding: np.ndarray, classes: np.ndarray, terms: Terms
+) -> float:
+    score = terms.prior[option]
+    for axis, value in enumerate(embedding[voxel]):
+        score -= terms.precision[option, axis] * (value - terms.mean[option, axis]) ** 2 / 2
+    for column, probability in enumerate(classes[voxel]):
+        score += probability * terms.coupling[option, column]
+    return score

@@ -29,8 +29,8 @@ def fill_gaps(
     if len(usable) < 2 or settings.ratio == 1:
         return NO_POINTS
     frame = mounting.along_rings(measured)
-    from_sensor = frame.from_sensor(measured.xyz.take(usable, axis=0))
-    view = look_around(torch.from_numpy(from_sensor).to(settings.device))
+    xyz = measured.xyz if len(usable) == len(measured) else measured.xyz.take(usable, axis=0)
+    view = look_around(torch.from_numpy(frame.from_sensor(xyz)).to(settings.device))
     if model.config.open_gaps:
         view = with_open_gaps(view)
     wide = wide_gaps(view, settings.min_spacing)[: len(usable)]
