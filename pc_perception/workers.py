@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 # More would mostly wait for the GIL.
 MOST_BY_DEFAULT = 4
 # Multiplications. Fewer are done sooner than another thread can wake.
-WORTH_SHARING = 12_000_000
+WORTH_SHARING = 6_000_000
 # No slice is shorter than a kernel's tile.
 FEWEST_ROWS = 64
 LARGEST_RECYCLED_BLOCK = 31 << 20
@@ -38,6 +38,12 @@ def run_on_threads(threads: int | None, *tasks: Callable[[], Any]) -> list[Any]:
         team = _this_thread.leads = Team(size)
     with _libraries_on_one_thread():
         return team.finish(tasks)
+
+
+def run_as_torch_would(task: Callable[[], Result], is_large: bool) -> Result:
+    """For an operation that may be called from anyone's code, where torch's setting rules."""
+    threads = min(torch.get_num_threads(), MOST_BY_DEFAULT)
+    return run_on_threads(threads, task)[0] if is_large and threads > 1 else task()
 
 
 def default_threads() -> int:

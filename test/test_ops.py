@@ -136,11 +136,13 @@ def test_furthest_point_sample_skips_padding_and_then_repeats(points, put):
 @pytest.mark.parametrize(("points", "k"), [(0, 3), (2, 3), (33, 1), (300, 3), (300, 20)])
 def test_knn_ascends_with_the_lower_index_first(points, k, put):
     sets, queries = on_a_grid(k, 2, points), on_a_grid(points, 2, 21)
-    sets[:, 5:6] = np.nan
+    sets[:, 5:6], queries[:, 3], queries[:, 4] = np.nan, np.nan, np.inf
     found = ops.three_nn(put(queries), put(sets)) if k == 3 else ops.knn(k, put(sets), put(queries))
     assert found[1].dtype == torch.int32
     for xyz, asked, distance, index in zip(sets, queries, *found, strict=True):
-        every = np.hstack([np.nan_to_num(cdist(asked, xyz), nan=np.inf), np.full((21, k), np.inf)])
+        every = np.hstack(
+            [np.nan_to_num(cdist(asked, xyz), nan=np.inf, posinf=np.inf), np.full((21, k), np.inf)]
+        )
         nearest = every.argsort(axis=1, kind="stable")[:, :k]
         expected = np.take_along_axis(every, nearest, 1)
         np.testing.assert_allclose(distance.cpu(), expected, rtol=1e-6)
@@ -162,6 +164,23 @@ def test_ball_query_takes_the_first_hits_and_repeats_the_first(radius, slots, pu
 def test_points_of_the_wrong_shape_are_refused(shape):
     with pytest.raises(ValueError, match=r"\(B, N, 3\)"):
         ops.knn(1, torch.zeros(shape), torch.zeros(1, 4, 3))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: ops.voxelise(torch.tensor([[0, 0, 40.0]]), 0.001),
+        lambda: ops.voxelise(torch.tensor([[0, 0, torch.nan]]), 1),
+        lambda: ops.mean_shift(torch.tensor([[0, torch.inf]]), 1),
+        lambda: ops.mean_shift(torch.ones(4, 2), 0),
+        lambda: ops.depthwise_conv(
+            torch.ones(1, 16), torch.ones(27, 16), *[ops.neighbour_links(torch.arange(9))] * 2
+        ),
+    ],
+)
+def test_what_a_kernel_cannot_take_is_refused(call):
+    with pytest.raises(ValueError, match=r"finite|shapes"):
+        call()
 
 
 def test_gathering_and_its_gradients(put):

@@ -1,4 +1,4 @@
-"""Each CPU kernel beside the libraries that do the same job, on one core."""
+"""Each CPU kernel beside the libraries that do the same job."""
 
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
@@ -17,7 +17,7 @@ from pc_perception.bench.inputs import Inputs
 from pc_perception.bench.settings import BenchSettings
 from pc_perception.bench.timing import Table, race
 from pc_perception.ops.voxels import Links, as_graph
-from pc_perception.workers import run_on_threads
+from pc_perception.workers import default_threads
 
 PEERS = "fpsample", "pykdtree.kdtree", "sklearn.cluster", "sklearn.neighbors"
 Rivals = dict[str, Callable[[Any], Any]]
@@ -25,24 +25,21 @@ Rivals = dict[str, Callable[[Any], Any]]
 
 def report(inputs: Inputs, cases: Sequence[str], settings: BenchSettings) -> None:
     peers = {name: import_module(name) for name in PEERS if find_spec(name.partition(".")[0])}
-    title = "Kernels on one core: medians, against the fastest peer that is installed."
+    title = "CPU kernels: medians, against the fastest peer that is installed."
     table = Table(title, "Job".ljust(44), "ms    ", "Peer".ljust(12), "Its ms", "Times faster")
-
-    def measure() -> None:
-        with threadpool_limits(1):
-            for job, rivals in _jobs(inputs.drive[0].returns().xyz[: settings.most_points], peers):
-                present = {name: call for name, call in rivals.items() if _is_there(name, peers)}
-                seconds = race(present, [None], settings.seconds)
-                ours = 1000 * seconds.pop("ours")
-                best = min(seconds, key=seconds.__getitem__, default=None)
-                theirs = (
-                    (best.split()[0], 1000 * seconds[best], 1000 * seconds[best] / ours)
-                    if best
-                    else ("", "", "")
-                )
-                table.row(job, ours, *theirs)
-
-    run_on_threads(1, measure)
+    threads, scan = settings.threads or default_threads(), inputs.drive[0].returns().xyz
+    torch.set_num_threads(threads)
+    with threadpool_limits(threads):
+        for job, rivals in _jobs(scan[: settings.most_points], peers):
+            present = {name: call for name, call in rivals.items() if _is_there(name, peers)}
+            ms = {
+                name: 1000 * taken
+                for name, taken in race(present, [None], settings.seconds).items()
+            }
+            ours, best = ms.pop("ours"), min(ms, key=ms.__getitem__, default=None)
+            table.row(
+                job, ours, *((best.split()[0], ms[best], ms[best] / ours) if best else [""] * 3)
+            )
 
 
 def _is_there(rival: str, peers: dict[str, Any]) -> bool:
@@ -110,11 +107,14 @@ def _searches(
 ) -> Iterator[tuple[str, Rivals]]:
     """Each includes building its tree."""
     few = xyz[np.linspace(0, len(xyz) - 1, count).astype(int)]
+    threads = torch.get_num_threads()
     every, some = torch.from_numpy(xyz)[None], torch.from_numpy(few)[None]
 
     def nearest(points: np.ndarray, queries: np.ndarray, k: int) -> Rivals:
         return {
-            "SciPy": lambda _: KDTree(points, balanced_tree=False).query(queries, k),
+            "SciPy": lambda _: KDTree(points, balanced_tree=False).query(
+                queries, k, workers=threads
+            ),
             "pykdtree": lambda _: peers["pykdtree.kdtree"].KDTree(points).query(queries, k),
             "sklearn": lambda _: peers["sklearn.neighbors"].KDTree(points).query(queries, k),
         }
@@ -148,7 +148,7 @@ def _searches(
         {
             "ours": lambda _: ops.ball_query(radius, 32, every, some),
             "SciPy": lambda _: KDTree(xyz, balanced_tree=False).query_ball_point(
-                few, radius, return_sorted=True
+                few, radius, return_sorted=True, workers=threads
             ),
             "sklearn": lambda _: peers["sklearn.neighbors"].KDTree(xyz).query_radius(few, radius),
         },

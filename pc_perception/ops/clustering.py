@@ -25,6 +25,8 @@ def mean_shift(points: Tensor, bandwidth: float, weights: Tensor | None = None) 
     Points move as small bins, and each bin joins the mode that it climbs to. Modes within one
     bandwidth merge into the denser.
     """
+    if points.ndim != 2 or not bandwidth > 0 or not points.isfinite().all():
+        raise ValueError("mean shift takes N × D finite points and a positive bandwidth")
     if len(points) == 0:
         return points.new_empty(0, dtype=torch.int64)
     points = points.detach().double()

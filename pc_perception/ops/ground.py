@@ -5,6 +5,8 @@ import numpy as np
 from pc_perception.ops.jit import kernel
 
 PLANE_TRIALS = 512
+# Indoors the floor is a small part of the cloud, so low points are drawn more often.
+DRAWS = np.random.default_rng(0).random((3, PLANE_TRIALS)) * np.geomspace(0.02, 1, PLANE_TRIALS)
 # With less of the cloud on it, a plane is no reason to believe in a tilt.
 LEAST_GROUND_SHARE = 0.03
 
@@ -14,10 +16,8 @@ def fit_ground(xyz: np.ndarray, rough_up: np.ndarray, max_tilt: float) -> tuple[
     if len(xyz) < 3:
         return rough_up, 0.0
     tolerance = np.clip(0.015 * np.median(np.linalg.norm(xyz, axis=1)), 0.02, 0.15)
-    # Indoors the floor is a small part of the cloud, so low points are drawn more often.
     lowest_first = np.argsort(xyz @ rough_up)
-    draws = np.random.default_rng(0).random((3, PLANE_TRIALS)) * np.geomspace(0.02, 1, PLANE_TRIALS)
-    a, b, c = xyz[lowest_first[(draws * len(xyz)).astype(int)]]
+    a, b, c = xyz[lowest_first[(DRAWS * len(xyz)).astype(int)]]
 
     normals = np.cross(b - a, c - a)
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-12

@@ -1,5 +1,6 @@
 """The nearest points to each query, or the first ones within a radius."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,15 @@ from torch import Tensor
 
 from pc_perception.ops.box_tree import LEAF, BoxTree, box_tree, squared_gap
 from pc_perception.ops.dispatch import twinned
-from pc_perception.ops.jit import kernel
+from pc_perception.ops.jit import inlined, kernel
 from pc_perception.ops.lanes import as_bits, lowest_bit, run_from
 from pc_perception.ops.morton import spatial_order
-from pc_perception.workers import share_rows
+from pc_perception.workers import run_as_torch_would, share
 
 # A hit is one number, the bits of its squared distance and then its index, so hits sort by both.
 INDEX_BITS = 32
 NO_HIT = 0x7F800000 << INDEX_BITS
-# A query takes about as long as so many multiplications of a matrix product.
-QUERY_COST = 30_000
+QUERIES_AT_ONCE, WORTH_THREADS = 1000, 40_000
 
 
 def knn(k: int, xyz: Tensor, new_xyz: Tensor) -> tuple[Tensor, Tensor]:
@@ -43,25 +43,24 @@ def search(
     """Each query's `count` least hits nearer than `radius`. `by_index` calls every distance 0."""
     hits = np.full((*queries.shape[:2], count), NO_HIT, np.int64)
     if hits.size and xyz.size:
-        for each in zip(xyz, queries, hits, strict=True):
-            _search_one_set(*each, np.float32(radius) ** 2, by_index)
+        sets, limit = zip(xyz, queries, hits, strict=True), np.float32(radius) ** 2
+        work = partial(share, lambda each: _search_one(*each, limit, by_index), sets)
+        run_as_torch_would(work, is_large=hits.size > WORTH_THREADS)
     return hits
 
 
-def _search_one_set(
+def _search_one(
     xyz: np.ndarray, queries: np.ndarray, hits: np.ndarray, limit: np.float32, by_index: bool
 ) -> None:
     # Queries that follow their neighbours find the same boxes in the cache.
     tree, order = box_tree(xyz), spatial_order(queries)
-    share_rows(
-        lambda rows: _descend(tree, queries, order[rows], limit, by_index, hits),
-        len(order),
-        QUERY_COST * len(order),
-    )
+    parts = np.array_split(order, 1 + len(order) // QUERIES_AT_ONCE)
+    share(lambda which: _descend(xyz, tree, queries, which, limit, by_index, hits), parts)
 
 
 @kernel
 def _descend(
+    xyz: np.ndarray,
     tree: BoxTree,
     queries: np.ndarray,
     which: np.ndarray,
@@ -73,9 +72,15 @@ def _descend(
     leaves, last = len(boxes) // 2, hits.shape[1] - 1
     nodes, gaps = np.empty(64, np.uint32), np.empty(64, np.float32)
     squared = np.empty(LEAF, np.float32)
+    before = which[0]
     for query in which:
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-        nodes[0], gaps[0], waiting, reach, found = 1, 0, 1, limit, 0
+        nodes[0], gaps[0], reach, found = 1, 0, limit, 0
+        if not by_index and hits[before, last] != NO_HIT:
+            # The last query's hits bound this one's, which spares most of the sorting.
+            reach = min(limit, _farthest_hit(xyz, hits[before], x, y, z))
+        before = query
+        waiting = 1 if np.isfinite(x + y + z) else 0
         while waiting:
             waiting -= 1
             node, gap = np.uint64(nodes[waiting]), gaps[waiting]
@@ -89,7 +94,7 @@ def _descend(
                 nodes[waiting], gaps[waiting] = node + (left <= right), max(left, right)
                 waiting += max(left, right) <= reach
                 node, gap = np.uint64(node + (left > right)), min(left, right)
-            if not gap <= reach or gap == np.inf:
+            if gap > reach or gap == np.inf:
                 continue
             start = np.int64(node - leaves) * LEAF
             leaf, whole = run_from(start, LEAF), run_from(0, LEAF)
@@ -107,4 +112,15 @@ def _descend(
                         slot -= 1
                     hits[query, slot] = hit
             if not by_index:
-                reach = min(limit, np.int32(hits[query, last] >> INDEX_BITS).view(np.float32))
+                reach = min(reach, np.int32(hits[query, last] >> INDEX_BITS).view(np.float32))
+
+
+@inlined
+def _farthest_hit(xyz: np.ndarray, hits: np.ndarray, x: float, y: float, z: float) -> Any:
+    """Squared, and a little more in case of rounding."""
+    most = np.float32(1e-37)
+    for hit in hits:
+        point = np.uint32(hit)
+        a, b, c = xyz[point, 0] - x, xyz[point, 1] - y, xyz[point, 2] - z
+        most = max(most, a * a + b * b + c * c)
+    return most * np.float32(1.00001)

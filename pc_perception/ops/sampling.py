@@ -8,7 +8,7 @@ from pc_perception.ops.box_tree import LEAF, BoxTree, box_tree, squared_gap
 from pc_perception.ops.dispatch import twinned
 from pc_perception.ops.jit import kernel, lean_kernel
 from pc_perception.ops.lanes import run_from
-from pc_perception.workers import share
+from pc_perception.workers import run_as_torch_would, share
 
 NOTHING = np.empty((0, 3), np.float32)
 
@@ -43,7 +43,8 @@ def farthest_in_sets(xyz: np.ndarray, eligible: np.ndarray, count: int) -> np.nd
         picks = rows[farthest_points(xyz[which].take(rows, axis=0), min(count, len(rows)))]
         return picks.take(np.arange(count), mode="clip")
 
-    return np.array(share(pick, range(len(xyz))), np.int32).reshape(len(xyz), count)
+    picked = run_as_torch_would(lambda: share(pick, range(len(xyz))), is_large=len(xyz) > 1)
+    return np.array(picked, np.int32).reshape(len(xyz), count)
 
 
 @kernel

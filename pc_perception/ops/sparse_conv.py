@@ -14,14 +14,24 @@ from pc_perception.ops.voxels import TAP_BITS, TAP_MASK, Links
 from pc_perception.workers import share_rows
 
 # Fetching a link's row takes as long as so many multiplications of a matrix product.
-FETCHING = 4
+FETCHING = 12
 
 
 def depthwise_conv(features: Tensor, weights: Tensor, links: Links, reverse: Links) -> Tensor:
     """Sum `features[input] * weights[tap]` over each output voxel's links.
 
-    `reverse` holds the same links from the inputs' side, with the taps counted from the end.
+    `reverse` holds the same links from the inputs' side, with the taps counted from the end. Within
+    one level, it is `links` itself.
     """
+    shapes = (
+        (reverse.starts.shape[0] - 1, features.shape[-1]),
+        (27 if links is reverse else 8, features.shape[-1]),
+    )
+    if (
+        features.shape,
+        weights.shape,
+    ) != shapes or not features.dtype == weights.dtype == torch.float32:
+        raise ValueError(f"these links need float32 features and weights of shapes {shapes}")
     if torch.is_grad_enabled():
         return _DepthwiseConv.apply(features, weights, links, reverse)
     return _convolved(features, weights, links)

@@ -21,6 +21,7 @@ STEP_X, STEP_Y = 1 << 2 * AXIS_BITS, 1 << AXIS_BITS
 SCENE_SHIFT = 3 * AXIS_BITS
 # Cells this near the grid's border stay empty, so that no neighbour wraps round.
 MARGIN = 64
+REACH = 32_000
 TAP_BITS = 5
 TAP_MASK = (1 << TAP_BITS) - 1
 
@@ -47,13 +48,17 @@ class Groups(NamedTuple):
 
 def voxelise(xyz: Any, size: float) -> Groups:
     """The occupied voxels of N × 3 points, and each point's."""
+    if xyz.ndim != 2 or xyz.shape[1] != 3 or not size > 0:
+        raise ValueError("voxels take N × 3 points and a positive size")
+    if len(xyz) and not abs(xyz).max() < REACH * size:
+        raise ValueError(f"the points must be finite, and within {REACH:,} voxels of the origin")
     return group_by_key(voxel_keys(xyz, float(size), (0.0, 0.0, 0.0)))
 
 
 @twinned
 @kernel
 def voxel_keys(xyz: np.ndarray, size: float, offset: tuple[float, float, float]) -> np.ndarray:
-    """Points beyond the grid, 32,000 voxels from the origin, land on its border."""
+    """Points beyond the grid, a little over `REACH` voxels from the origin, land on its border."""
     keys = np.empty(len(xyz), np.int64)
     for point in range(len(xyz)):
         key = 0
@@ -165,7 +170,7 @@ def as_graph(links: Links) -> csr_array:
 
 def connected_parts(xyz: np.ndarray, size: float) -> np.ndarray:
     """Each point's part, numbered from 0. A part's voxels of that size hang together."""
-    keys, voxel_of = voxelise(xyz, size)
+    keys, voxel_of = group_by_key(voxel_keys(xyz, size, (0.0, 0.0, 0.0)))
     return connected_components(as_graph(neighbour_links(keys)))[1][voxel_of]
 
 
