@@ -9,6 +9,7 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from pc_perception.classes import object_labels
 from pc_perception.devices import moved_to
 from pc_perception.segmentation.features import ANCESTORS, FEATURES, colours
 from pc_perception.segmentation.network import Labelling, Network, NetworkConfig
@@ -80,8 +81,8 @@ class Scene:
         """A block counts most at its centre, and a voxel's four shares add up to 1."""
         total = np.zeros((len(self.xyz), answers[0].shape[1]), np.float32)
         for (centre, rows), answer in zip(blocks, answers, strict=True):
-            x, y, _ = (1 - 2 * np.abs(self.xyz[rows] - centre) / self.size).T
-            total[rows] += (x * y)[:, None] * answer
+            x, y, _ = (1 - 2 * np.abs(self.xyz.take(rows, axis=0) - centre) / self.size).T
+            total[rows] = total.take(rows, axis=0) + (x * y)[:, None] * answer
         return total
 
 
@@ -89,6 +90,8 @@ class BlockNetwork(Network):
     """`forward` takes blocks × points × channels, and returns a row for each point."""
 
     config: BlockConfig
+    fewest_points = 1
+    """A smaller block is filled up with copies."""
 
     def label(self, pyramid: Pyramid, points: np.ndarray) -> Labelling:
         scene, device = Scene(moved_to("cpu", pyramid), self.config), pyramid.centres.device
@@ -97,7 +100,10 @@ class BlockNetwork(Network):
         probabilities, embeddings = zip(*answers, strict=True)
         probability = scene.blended(blocks, probabilities)
         label, instance = probability.argmax(axis=1) + 1, np.zeros(len(points), np.int64)
+        is_object = object_labels(self.config.classes)[label]
         for (_, rows), embedding in zip(blocks, embeddings, strict=True):
+            if not is_object[rows].any():
+                continue
             voxels = torch.from_numpy(label[rows]), torch.from_numpy(embedding), points[rows]
             merge_block(instance, rows, self.find_objects(*voxels))
         return Labelling(probability, scene.blended(blocks, embeddings), label, instance)
@@ -106,7 +112,7 @@ class BlockNetwork(Network):
         self, scene: Scene, block: Block, device: torch.device
     ) -> tuple[np.ndarray, np.ndarray]:
         config, count = self.config, len(block.rows)
-        inputs = scene.inputs(block, max(count, config.sampled_points))
+        inputs = scene.inputs(block, max(count, self.fewest_points))
         logits, embedding = (rows[:count].cpu() for rows in self(inputs[None].to(device)))
         if not config.paper:
             # From the block's frame to the scene's, so that blocks agree.

@@ -48,7 +48,9 @@ class ContextLayer(Layer):
     def forward(self, shared: Tensor, own: Tensor) -> Tensor:  # type: ignore[override]
         for_shared, for_own = self.linear.weight.split([shared.shape[1], own.shape[2]], dim=1)
         context = nn.functional.linear(shared, for_shared, self.linear.bias)
-        return self.norm((own @ for_own.T).add_(context[:, None]).flatten(0, 1)).relu_()
+        # One block's context is a single row, which every point shares.
+        add = context if len(context) == 1 else context.repeat_interleave(own.shape[1], dim=0)
+        return self.activated(own.flatten(0, 1), for_own.T, add)
 
 
 class MTPNet(BlockNetwork):
@@ -73,7 +75,9 @@ class MTPNet(BlockNetwork):
 
     def forward(self, blocks: Tensor) -> Prediction:
         config, local = self.config, self.local(blocks)
-        context = self.pooled(local[:, : config.sampled_points]).max(dim=1).values
+        context = self.pooled(local[:, : config.sampled_points])
+        # Finding where each maximum is takes time, but lets the gradient go back to it alone.
+        context = context.max(dim=1).values if self.training else context.amax(dim=1)
         features = self.head(self.with_context(context, local))
         embedding = self.embed(features)
         if not config.paper:

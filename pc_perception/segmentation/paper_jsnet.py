@@ -15,7 +15,7 @@ class PaperJSNet(BlockNetwork):
 
     def __init__(self, config: BlockConfig) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.fewest_points = config, config.sampled_points
         inputs, widths = config.channels - 3, Decoder.widths
         self.encoder = Encoder(inputs)
         self.semantic_decoder, self.instance_decoder = Decoder(inputs), Decoder(inputs)

@@ -1,9 +1,10 @@
 """Turns levelled clouds into what the backbone reads: voxels at several sizes, linked up."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
@@ -47,31 +48,26 @@ def build_pyramid(
     scenes: Sequence[Cloud], voxel_size: float, depth: int, use_colour: bool, device: str
 ) -> tuple[Pyramid, Tensor]:
     """The pyramid, and the voxel of each point, with the scenes end to end."""
-    points = [torch.tensor(scene.xyz, device=device) for scene in scenes]
-    keys = [
-        voxels.voxel_keys(xyz, voxel_size, GRID_OFFSET).add_(index << voxels.SCENE_SHIFT)
-        for index, xyz in enumerate(points)
-    ]
-    finest = voxels.group_by_key(torch.cat(keys))
-    (parents, families, coarse_links), own, links = at_once(
-        partial(_coarser_levels, finest.keys, depth),
-        partial(describe_voxels, scenes, torch.cat(points), finest, voxel_size, use_colour),
-        partial(voxels.neighbour_links, finest.keys),
+    xyz = torch.from_numpy(np.concatenate([scene.xyz for scene in scenes])).to(device)
+    keys = voxels.voxel_keys(xyz, voxel_size, GRID_OFFSET)
+    for index, of_scene in enumerate(keys.split([len(scene) for scene in scenes])[1:], start=1):
+        of_scene |= index << voxels.SCENE_SHIFT
+    finest = voxels.group_by_key(keys)
+
+    own, (parents, downs, ups) = at_once(
+        partial(describe_voxels, scenes, xyz, finest, voxel_size, use_colour),
+        lambda: zip(*_coarsenings(finest.keys, depth), strict=True),
     )
-    levels = [
-        Level(each, *family) for each, family in zip([links, *coarse_links], families, strict=True)
-    ]
-    features, centres = with_ancestors(own, parents, voxel_size)
+    (features, centres), *around = at_once(
+        partial(with_ancestors, own, parents, voxel_size),
+        *(partial(voxels.neighbour_links, each.keys) for each in (finest, *parents[:-1])),
+    )
+    levels = list(map(Level, around, downs, ups, (each.group_of for each in parents)))
     scene_of = finest.keys >> voxels.SCENE_SHIFT
     return Pyramid(features, centres, scene_of, len(scenes), levels), finest.group_of
 
 
-def _coarser_levels(keys: Tensor, depth: int) -> tuple[list, list, list]:
-    """Each level's parents and links to them, and the neighbours of all but the finest level."""
-    groups, families = [], []
+def _coarsenings(keys: Tensor, depth: int) -> Iterator[tuple]:
     for _ in range(depth):
-        parents, down, up = voxels.coarsen(keys)
-        groups.append(parents)
-        families.append((down, up, parents.group_of))
-        keys = parents.keys
-    return groups, families, [voxels.neighbour_links(each.keys) for each in groups[:-1]]
+        yield (coarser := voxels.coarsen(keys))
+        keys = coarser[0].keys

@@ -25,6 +25,8 @@ FEWEST_POINTS = 32
 TILE = 32_768
 # Points per pass of the network: few enough for the CPU's cache.
 CPU_CHUNK = 512
+# A pass may give this much more than its ratio, so that a few copies do not cost another.
+STRETCH = 1.1
 PATCH_OVERLAP = 3
 # So many of a point's nearest others may have made points that come near its own.
 BORDERING = 24
@@ -41,7 +43,7 @@ def spread_evenly(model: ObjectGenerator, xyz: np.ndarray, count: int) -> NewPoi
         )
     centre, radius = unit_ball(xyz)
     points = (xyz[source] - centre) / radius
-    passes = max(math.ceil(math.log(count / len(points), RATIO) - 1e-9), 1)
+    passes = max(math.ceil(math.log(count / len(points) / STRETCH, RATIO)), 1)
     for size in np.geomspace(len(points), count, passes + 1)[1:]:
         points, parent = _one_pass(model, points, round(size))
         source = source[parent]
