@@ -13,7 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="Replace --out if it exists.")
     parser.add_argument("--stage", choices=STAGES, default="pipeline", help="Default: pipeline.")
     parser.add_argument("--sensor", default="lidar", help="The preset: lidar, depth or a path.")
-    add_settings(parser.add_argument_group("settings, which override the preset"), PipelineSettings)
+    add_settings(
+        parser.add_argument_group("settings (the preset changes some of these defaults)"),
+        PipelineSettings,
+    )
 
 
 def run(options: argparse.Namespace) -> None:

@@ -1,6 +1,5 @@
 """The nearest points to each query, or the first ones within a radius."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,9 @@ from pc_perception.workers import run_as_torch_would, share
 # A hit is one number, the bits of its squared distance and then its index, so hits sort by both.
 INDEX_BITS = 32
 NO_HIT = 0x7F800000 << INDEX_BITS
-QUERIES_AT_ONCE, WORTH_THREADS = 1000, 40_000
+QUERIES_AT_ONCE = 1000
+# Fewer hits are found sooner than other threads can wake.
+WORTH_THREADS = 40_000
 
 
 def knn(k: int, xyz: Tensor, new_xyz: Tensor) -> tuple[Tensor, Tensor]:
@@ -43,9 +44,12 @@ def search(
     """Each query's `count` least hits nearer than `radius`. `by_index` calls every distance 0."""
     hits = np.full((*queries.shape[:2], count), NO_HIT, np.int64)
     if hits.size and xyz.size:
-        sets, limit = zip(xyz, queries, hits, strict=True), np.float32(radius) ** 2
-        work = partial(share, lambda each: _search_one(*each, limit, by_index), sets)
-        run_as_torch_would(work, is_large=hits.size > WORTH_THREADS)
+        limit = np.float32(radius) ** 2
+
+        def in_set(which: int) -> None:
+            _search_one(xyz[which], queries[which], hits[which], limit, by_index)
+
+        run_as_torch_would(lambda: share(in_set, range(len(xyz))), hits.size > WORTH_THREADS)
     return hits
 
 

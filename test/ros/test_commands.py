@@ -30,8 +30,8 @@ def run(probe, tmp_path):
 
     yield start
     for process in processes:
-        process.kill()
-        process.wait()
+        process.terminate()
+        process.wait(60)
 
 
 def test_a_real_drive_comes_out_dense_and_labelled(probe, run, data):

@@ -52,6 +52,7 @@ class Recorder(TorchFunctionMode):
         self.constants: list[float] = []
         self.weights = [torch.empty(0)]
         self.layers: list[tuple[int, ...]] = []
+        # A ReLU straight after a sum or a layer becomes part of that step.
         self._newest_sum: Tensor | None = None
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:

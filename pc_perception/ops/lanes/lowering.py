@@ -1,14 +1,4 @@
-"""Teaches numba the CPU's vector registers, so that a kernel works on a run of items at a time.
-
-    for run in runs(len(out)):
-        out[run] = torch.where(x[run] > 0, table[index[run]], 0.0)
-
-An array indexed by a `Run` gives `Lanes`, which take operators, index other arrays, and go through
-the few torch functions below. Plain Python runs the same lines once, on whole tensors. LLVM picks
-the instructions: AVX2, AVX-512 or NEON. Nothing is checked against an array's bounds.
-
-This file is compiler plumbing. No other needs to know how it works.
-"""
+"""The types and LLVM instructions behind lanes. Writing a kernel takes no knowledge of this."""
 
 import operator
 from collections.abc import Callable, Iterable
@@ -23,43 +13,19 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-LANES = 16
+from pc_perception.ops.lanes.functions import (
+    LANES,
+    as_bits,
+    filled,
+    lane_count,
+    lane_sum,
+    lowest_bit,
+    run_from,
+    runs,
+    truncated,
+)
+
 FAST = "contract", "reassoc", "nsz", "arcp"
-
-
-def runs(count: int, width: int = LANES) -> Iterable[Any]:
-    """Covers `range(count)`, which must hold at least one run. The last may overlap the others."""
-    return [slice(None)]
-
-
-def run_from(start: Any, width: int = LANES) -> Any:
-    return slice(start, start + width)
-
-
-def filled(value: float, width: int = LANES) -> Any:
-    return torch.full([width], value)
-
-
-def truncated(values: Any) -> Any:
-    return values.int()
-
-
-def lowest_bit(bits: Any) -> int:
-    """The place of the lowest bit that is set."""
-    return (bits & -bits).bit_length() - 1
-
-
-def lane_sum(lanes: Any) -> float:
-    return float(lanes.sum())
-
-
-def lane_count(mask: Any) -> int:
-    return int(mask.sum())
-
-
-def as_bits(mask: Any) -> int:
-    """Bit n is set if lane n is true."""
-    return sum(1 << lane for lane, is_set in enumerate(mask) if is_set)
 
 
 class Lanes(types.Type):
