@@ -1,5 +1,7 @@
 """Each operation against a brute-force oracle: on the CPU, and as its CUDA twin."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -205,3 +207,9 @@ def test_mean_shift_recovers_blobs(seed, put):
     points = centres[blob] + rng.uniform(-0.5, 0.5, (3000, 5))
     cluster = ops.mean_shift(put(points), 1.0, put(rng.integers(1, 9, 3000))).tolist()
     assert len(set(zip(blob, cluster, strict=True))) == len(set(cluster)) == len(centres)
+
+
+def test_the_manuals_example_runs():
+    text, names = (Path(__file__).parents[1] / "docs" / "ops.md").read_text(), {}
+    exec(text.split("```python")[1].split("```")[0], names)
+    assert names["result"].shape == (2, 8, 512, 32)

@@ -13,8 +13,8 @@ from pc_perception.ops.voxels import group_by_key, sum_by_group
 
 MAX_ITERATIONS = 20
 BINS_PER_BANDWIDTH = 2
-# In bandwidths: a shorter step ends a climb, and two paths through one such cell end alike.
-SETTLED, SAME_PATH = 0.02, 0.25
+# In bandwidths: a shorter step ends a climb.
+SETTLED = 0.02
 # A 64-bit hash stands for a cell, in any number of dimensions.
 MIX = 0x2545F4914F6CDD1D
 
@@ -58,20 +58,11 @@ def climb(columns: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarr
     padded[:-1, :count], padded[-1, :count] = columns, masses
     modes, densities = np.ascontiguousarray(columns.T), np.zeros(count, np.float32)
     pulls = np.empty(count + LANES, np.float32)
-    # Cells, each with the first seed that passed through. A cell may push another out.
-    visits = np.zeros((4 * count + 1, 2), np.int64)
     for seed, mode in enumerate(modes):
         for _ in range(MAX_ITERATIONS):
             start = np.searchsorted(columns[0], mode[0] - 1)
             stop = np.searchsorted(columns[0], mode[0] + 1, "right")
-            densities[seed], moved, cell = _shift(mode, padded, start, stop, pulls)
-            visit = visits[(cell >> 20) % len(visits)]
-            if visit[0] != cell:
-                visit[0], visit[1] = cell, seed
-            leader = visit[1]
-            if leader != seed:
-                mode[:], densities[seed] = modes[leader], densities[leader]
-                break
+            densities[seed], moved = _shift(mode, padded, start, stop, pulls)
             if moved < SETTLED**2:
                 break
     return modes, densities
@@ -80,8 +71,8 @@ def climb(columns: np.ndarray, masses: np.ndarray) -> tuple[np.ndarray, np.ndarr
 @lean_kernel
 def _shift(
     mode: np.ndarray, padded: np.ndarray, start: int, stop: int, pulls: np.ndarray
-) -> tuple[float, float, int]:
-    """Move to the mean of what is within 1. Returns its mass, the squared step and the new cell."""
+) -> tuple[float, float]:
+    """Move to the mean of what is within 1. Returns its mass, and the squared step."""
     mass = filled(0)
     for first in range(start, stop, LANES):
         run, squared = run_from(first), filled(0)
@@ -89,15 +80,15 @@ def _shift(
             squared += _square(padded[axis][run] - mode[axis])
         pulls[run] = pull = torch.where(squared <= 1, padded[-1][run], 0.0)
         mass += pull
-    density, moved, cell = max(lane_sum(mass), 1e-30), 0.0, 1
+    density, moved = max(lane_sum(mass), 1e-30), 0.0
     for axis in range(len(mode)):
         total = filled(0)
         for first in range(start, stop, LANES):
             total += pulls[run_from(first)] * (padded[axis][run_from(first)] - mode[axis])
         step = lane_sum(total) / density
         mode[axis] += step
-        moved, cell = moved + step**2, (cell + int(np.floor(mode[axis] / SAME_PATH))) * MIX
-    return density, moved, cell
+        moved += step**2
+    return density, moved
 
 
 @inlined
@@ -108,12 +99,9 @@ def _square(value: Tensor) -> Tensor:
 @kernel
 def _merge(modes: np.ndarray, densities: np.ndarray) -> np.ndarray:
     cluster_of, leaders = np.empty(len(modes), np.int64), np.empty_like(modes)
-    count = cluster = before = 0
+    count = 0
     for seed in np.argsort(-densities, kind="mergesort"):
-        # Many seeds share a mode, and so come one after another.
-        if squared_length_between(modes[seed], modes[before]) > 0:
-            cluster = 0
-        before = seed
+        cluster = 0
         while cluster < count and squared_length_between(modes[seed], leaders[cluster]) > 1:
             cluster += 1
         if cluster == count:
