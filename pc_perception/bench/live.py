@@ -49,7 +49,12 @@ def report(inputs: Inputs, cases: Sequence[str], settings: BenchSettings) -> Non
                 for size, clouds in sizes.items():
                     table.row(case, size, "singly", *_singly(node, clouds, settings.seconds))
                 nodes.append((case, started, _idle_percent(node, settings.seconds)))
-    table = Table("The nodes.", "Case         ", "Active after, s", "Idle, % of a core")
+    table = Table(
+        "The nodes. Starting includes the wait for DDS to discover them.",
+        "Case         ",
+        "Active after, s",
+        "Idle, % of a core",
+    )
     for row in nodes:
         table.row(*row)
 
