@@ -66,7 +66,8 @@ def test_beam_recovery(upsampler, data):
     ("inputs", "limits"), [("uniform", [0.245, 2.2, 0.95]), ("random", [0.42, 5.5, 1.6])]
 )
 def test_shapes(inputs, limits, data):
-    score = score_shapes(Upsampler.load("pugan-object"), data / "shapes", inputs)["model"]
+    upsampler = Upsampler.load("pugan-object")
+    score = score_shapes(upsampler, data / "shapes", inputs, with_baselines=False)["model"]
     for name, limit in zip(["CD", "HD", "P2F"], limits, strict=True):
         assert score[name] <= limit
 

@@ -43,7 +43,9 @@ def score_scans(upsampler: Upsampler, data: Path, frames: Sequence[int] = ()) ->
     return _means(scores)
 
 
-def score_shapes(upsampler: Upsampler, data: Path, inputs: str) -> Scores:
+def score_shapes(
+    upsampler: Upsampler, data: Path, inputs: str, with_baselines: bool = True
+) -> Scores:
     """From "uniform" or "random" `inputs`, on the meshes of `data/test`, or else of `data`."""
     rng, ratio, scores = np.random.default_rng(0), upsampler.settings.ratio, []
     paths = meshes.find_meshes(data / "test" if (data / "test").is_dir() else data)
@@ -55,12 +57,10 @@ def score_shapes(upsampler: Upsampler, data: Path, inputs: str) -> Scores:
         count, truth = ratio * len(given), meshes.stored_sampling(path, "truth")
         if truth is None or len(truth) != count:
             truth = _sampling(mesh, count, OVERSAMPLING["truth"], rng)
-        results = {
-            "model": upsampler(Cloud(given)).xyz,
-            "input": given,
-            "midpoints": baselines.midpoints(given, ratio),
-            "mesh sampling": _sampling(mesh, count, OVERSAMPLING["truth"], rng),
-        }
+        results = {"model": upsampler(Cloud(given)).xyz}
+        if with_baselines:
+            results["input"], results["midpoints"] = given, baselines.midpoints(given, ratio)
+            results["mesh sampling"] = _sampling(mesh, count, OVERSAMPLING["truth"], rng)
         scores.append({method: shape_errors(xyz, truth, mesh) for method, xyz in results.items()})
     return _means(scores)
 
