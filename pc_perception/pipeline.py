@@ -8,9 +8,9 @@ from typing import Any
 from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
 from pc_perception.mounting import Mounting
-from pc_perception.presets import read_preset
+from pc_perception.presets import preset_settings
 from pc_perception.segmentation.segmenter import Segmenter, load_network
-from pc_perception.settings import PipelineSettings, make_settings
+from pc_perception.settings import PipelineSettings
 from pc_perception.stopwatch import Stopwatch
 from pc_perception.upsampling.new_points import NewPoints
 from pc_perception.upsampling.upsampler import Upsampler
@@ -28,7 +28,7 @@ class Pipeline:
     @classmethod
     def load(cls, preset: str | os.PathLike[str] = "lidar", **settings: Any) -> Pipeline:
         """`preset` is "lidar", "depth" or a path. `PipelineSettings` keywords override it."""
-        return cls(make_settings(PipelineSettings, read_preset(preset) | settings))
+        return cls(preset_settings(preset, **settings))
 
     @property
     def classes(self) -> tuple[PointClass, ...]:

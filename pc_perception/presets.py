@@ -6,6 +6,11 @@ from typing import Any
 import yaml
 
 from pc_perception import resources
+from pc_perception.settings import PipelineSettings, make_settings
+
+
+def preset_settings(name: str | os.PathLike[str], /, **overrides: Any) -> PipelineSettings:
+    return make_settings(PipelineSettings, read_preset(name) | overrides)
 
 
 def read_preset(name: str | os.PathLike[str]) -> dict[str, Any]:

@@ -13,8 +13,7 @@ from pc_perception.bench.machine import peak_megabytes
 from pc_perception.bench.settings import CASES, BenchSettings
 from pc_perception.bench.timing import Table, by_stage, for_about
 from pc_perception.cloud import Cloud
-from pc_perception.presets import read_preset
-from pc_perception.settings import PipelineSettings
+from pc_perception.presets import preset_settings
 from pc_perception.stages import Stage, load_stage
 from pc_perception.stopwatch import Stopwatch
 
@@ -61,6 +60,6 @@ def _measure(case: str, clouds: list[Cloud], settings: BenchSettings) -> tuple:
 @cache
 def _loaded(case: str, settings: BenchSettings) -> Stage:
     name, sensor, _ = CASES[case]
-    stage = load_stage(name, PipelineSettings(**read_preset(sensor) | settings.of(case)))
+    stage = load_stage(name, preset_settings(sensor, **settings.of(case)))
     stage.warm_up()
     return stage

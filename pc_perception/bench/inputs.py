@@ -40,7 +40,7 @@ def make_inputs(drive: Path | None, depth: Path | None, settings: BenchSettings)
             "thinned": [_thinned(scan) for scan in scans],
             "16 beams": sparse,
             "frame": scans,
-            "10 frames": [concatenate(list(islice(cycle(scans), 10)))],
+            "10 frames": [concatenate(repeated(scans, 10))],
         },
         "depth": {
             "thinned": [_thinned(frame)],
@@ -52,6 +52,10 @@ def make_inputs(drive: Path | None, depth: Path | None, settings: BenchSettings)
         for size in [size for size in sizes if len(sizes[size][0]) > settings.most_points]:
             del sizes[size]
     return Inputs(scans, by_sensor)
+
+
+def repeated(clouds: list[Cloud], count: int) -> list[Cloud]:
+    return list(islice(cycle(clouds), count))
 
 
 def _thinned(cloud: Cloud) -> Cloud:

@@ -3,12 +3,11 @@
 import time
 from collections.abc import Sequence
 from importlib.util import find_spec
-from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pc_perception.bench.inputs import Inputs
+from pc_perception.bench.inputs import Inputs, repeated
 from pc_perception.bench.machine import core_seconds, peak_megabytes
 from pc_perception.bench.settings import CASES, BenchSettings
 from pc_perception.bench.timing import Table, by_stage
@@ -41,7 +40,7 @@ def report(inputs: Inputs, cases: Sequence[str], settings: BenchSettings) -> Non
                 started = time.perf_counter() - start
                 # First of all, as a robot would have it.
                 if stage == "pipeline" and "frame" in sizes:
-                    stream = _repeated(sizes["frame"], settings.frames)
+                    stream = repeated(sizes["frame"], settings.frames)
                     trip = node.round_trip(stream, settings.rate)
                     table.row(
                         case, "frame", f"{settings.rate:g} Hz", *_cells(node, trip, len(stream))
@@ -63,7 +62,7 @@ def _singly(node: "RunningNode", clouds: list[Cloud], seconds: float) -> tuple:
     trip = node.round_trip(clouds[:1], None)
     count = min(int(seconds / trip.answers[0].latency), MOST_SINGLY)
     if count > 1:
-        trip = node.round_trip(_repeated(clouds, count), None)
+        trip = node.round_trip(repeated(clouds, count), None)
     return _cells(node, trip, max(count, 1))
 
 
@@ -83,7 +82,3 @@ def _idle_percent(node: "RunningNode", seconds: float) -> float:
     before = core_seconds(node.process.pid)
     time.sleep(seconds := max(seconds, 1))
     return 100 * (core_seconds(node.process.pid) - before) / seconds
-
-
-def _repeated(clouds: list[Cloud], count: int) -> list[Cloud]:
-    return list(islice(cycle(clouds), count))

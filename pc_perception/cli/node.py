@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from pc_perception.ros.settings import NODE_NAMES
+from pc_perception.settings import STAGES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", choices=NODE_NAMES)
+    parser.add_argument("name", choices=STAGES)
     parser.add_argument(
         "ros_arguments", nargs=argparse.REMAINDER, help="For example: --ros-args -p ratio:=2"
     )

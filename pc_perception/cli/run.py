@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from pc_perception.cli.options import add_settings, given_settings
-from pc_perception.settings import STAGES, PipelineSettings, make_settings
+from pc_perception.settings import STAGES, PipelineSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,13 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from pc_perception.io.files import check_writable, read_cloud, write_cloud
-    from pc_perception.presets import read_preset
+    from pc_perception.presets import preset_settings
 
     check_writable(options.out)
     if options.out.exists() and not options.overwrite:
         raise FileExistsError(f"{options.out} exists; --overwrite replaces it")
-    values = read_preset(options.sensor) | given_settings(options, PipelineSettings)
-    settings, cloud = make_settings(PipelineSettings, values), read_cloud(options.input)
+    settings = preset_settings(options.sensor, **given_settings(options, PipelineSettings))
+    cloud = read_cloud(options.input)
 
     from pc_perception.stages import load_stage
 

@@ -23,14 +23,10 @@ def depthwise_conv(features: Tensor, weights: Tensor, links: Links, reverse: Lin
     `reverse` holds the same links from the inputs' side, with the taps counted from the end. Within
     one level, it is `links` itself.
     """
-    shapes = (
-        (reverse.starts.shape[0] - 1, features.shape[-1]),
-        (27 if links is reverse else 8, features.shape[-1]),
-    )
-    if (
-        features.shape,
-        weights.shape,
-    ) != shapes or not features.dtype == weights.dtype == torch.float32:
+    inputs, taps = reverse.starts.shape[0] - 1, 27 if links is reverse else 8
+    shapes = (inputs, features.shape[-1]), (taps, features.shape[-1])
+    is_float32 = features.dtype == weights.dtype == torch.float32
+    if (features.shape, weights.shape) != shapes or not is_float32:
         raise ValueError(f"these links need float32 features and weights of shapes {shapes}")
     if torch.is_grad_enabled():
         return _DepthwiseConv.apply(features, weights, links, reverse)
@@ -91,7 +87,7 @@ def convolve_rows(
     for voxel in range(len(out)):
         around = entries[starts[voxel] : starts[voxel + 1]]
         # Where a voxel's links end is hard to predict, so the fewer passes over them the better.
-        if channels >= 64 and channels % 64 == 0:
+        if channels % 64 == 0:
             for widest in runs(channels, 64):
                 out[voxel][widest] = _summed(features, weights, around, widest, filled(0, 64))
         elif channels >= 32:

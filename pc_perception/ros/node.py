@@ -12,14 +12,14 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
-from pc_perception.presets import read_preset
+from pc_perception.presets import preset_settings
 from pc_perception.resources import shipped_names
 from pc_perception.ros import parameters
 from pc_perception.ros.memory import ready_for_frames
 from pc_perception.ros.outputs import Outputs
 from pc_perception.ros.settings import NAMESPACE, StartSettings, TopicSettings
 from pc_perception.ros.stream import Stream
-from pc_perception.settings import PipelineSettings, make_settings
+from pc_perception.settings import PipelineSettings
 from pc_perception.stages import Stage, load_stage
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -122,7 +122,7 @@ class CloudNode(LifecycleNode):
 
 def _defaults(start: StartSettings) -> PipelineSettings:
     """The preset's settings. Shipped models are named for their method, as `jsnet-lidar` is."""
-    preset = make_settings(PipelineSettings, read_preset(start.sensor))
+    preset = preset_settings(start.sensor)
     if start.method == "jsnet":
         return preset
     if preset.model not in shipped_names("models", ".safetensors"):

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from pc_perception.settings import METHODS, STAGES, Settings, setting
+from pc_perception.settings import METHODS, Settings, setting
 
 NAMESPACE = "pc_perception"
-NODE_NAMES = STAGES
 CLOUD_TOPICS = "measured", "dense", "labelled"
 
 

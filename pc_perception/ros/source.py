@@ -7,7 +7,8 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import PointCloud2
 
-from pc_perception.ros.settings import CLOUD_TOPICS, NODE_NAMES
+from pc_perception.ros.settings import CLOUD_TOPICS
+from pc_perception.settings import STAGES
 
 # What the graph calls a node between the discovery of its publisher and of itself.
 UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"
@@ -68,5 +69,5 @@ class Source:
         """Whether something other than a node of this package publishes there."""
         names = {each.node_name for each in self._node.get_publishers_info_by_topic(topic)}
         if topic.rpartition("/")[2] in CLOUD_TOPICS:
-            names -= {*NODE_NAMES, UNKNOWN_NODE, self._node.get_name()}
+            names -= {*STAGES, UNKNOWN_NODE, self._node.get_name()}
         return bool(names)

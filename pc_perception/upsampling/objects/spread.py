@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import torch
 from scipy.optimize import brentq
 from scipy.spatial import KDTree
 
@@ -109,7 +108,6 @@ def _from_patches(model: ObjectGenerator, tree: KDTree, tile: np.ndarray) -> New
     return NewPoints(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@torch.inference_mode()
 def _generate(model: ObjectGenerator, inputs: Inputs) -> np.ndarray:
     """Patches × new points × 3, group by group."""
     inputs = moved_to(model.codes.device, inputs)

@@ -114,7 +114,9 @@ class ScanGenerator(Model):
         # Attention in a larger group is matrix products, at which torch is good.
         if ratio - 1 > FEW_MEMBERS:
             return self._likeliest(ratio, *gaps)
-        return self._fused.setdefault(ratio, Fused(partial(self._likeliest, ratio)))(*gaps)
+        if ratio not in self._fused:
+            self._fused[ratio] = Fused(partial(self._likeliest, ratio))
+        return self._fused[ratio](*gaps)
 
     def _likeliest(self, ratio: int, *tables: Tensor) -> tuple[Tensor, Tensor]:
         proposal = self(gaps := Gaps(*tables), ratio)
