@@ -24,13 +24,13 @@ PARAMETERS = {
     "model": (str, "The segmentation model: a shipped name or a path."),
     "ratio": (int, "At most this many times the points come out."),
     "device": (str, "cpu (default) or cuda."),
+    "fixed_frame": (str, "A TF frame that stands still, for velocities and for RViz."),
     "use_sim_time": (flag, "Take the time from /clock."),
     "autostart": (flag, "false leaves the transitions to a lifecycle manager."),
 }
 ARGUMENTS = {
     "split": ("false", "Run `upsample` and `segment` in place of `pipeline`."),
     "rviz": ("true", "Open RViz."),
-    "fixed_frame": ("", "RViz's fixed frame. Default: that of the clouds."),
     "bag": ("", "A KITTI drive to play once the nodes are active."),
     "namespace": (PACKAGE, "Of the nodes and their topics."),
     "params_file": ("", "A ROS parameter file for the nodes."),

@@ -8,15 +8,17 @@ if TYPE_CHECKING:
     from pc_perception.io.files import read_cloud, write_cloud
     from pc_perception.pipeline import Pipeline
     from pc_perception.segmentation.segmenter import Segmenter
+    from pc_perception.segmentation.tracking.tracker import Tracker
     from pc_perception.upsampling.upsampler import Upsampler
 
-__all__ = ["Cloud", "Pipeline", "Segmenter", "Upsampler", "read_cloud", "write_cloud"]
+__all__ = ["Cloud", "Pipeline", "Segmenter", "Tracker", "Upsampler", "read_cloud", "write_cloud"]
 
 # Imported on first use, so that `--help` and `play` never wait for torch.
 _HOMES = {
     "Cloud": "cloud",
     "Pipeline": "pipeline",
     "Segmenter": "segmentation.segmenter",
+    "Tracker": "segmentation.tracking.tracker",
     "Upsampler": "upsampling.upsampler",
     "read_cloud": "io.files",
     "write_cloud": "io.files",

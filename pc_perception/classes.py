@@ -59,6 +59,14 @@ ROOM_CLASSES = (
 
 STREET_LABEL = {point_class.name: label for label, point_class in enumerate(STREET_CLASSES)}
 ROOM_LABEL = {point_class.name: label for label, point_class in enumerate(ROOM_CLASSES)}
+# Grey for no object, then colours that stand out from it and from a dark background.
+INSTANCE_PALETTE = np.random.default_rng(0).integers(70, 256, (256, 3), np.uint8)
+INSTANCE_PALETTE[0] = 90
+
+
+def instance_shade(instance: np.ndarray) -> np.ndarray:
+    """Each id's row of `INSTANCE_PALETTE`."""
+    return instance % (len(INSTANCE_PALETTE) - 1) + (instance > 0)
 
 
 def palette(classes: Sequence[PointClass]) -> np.ndarray:

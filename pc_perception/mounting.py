@@ -42,13 +42,15 @@ class Mounting:
     """How the ground rises along the levelled x and y. It is 0 unless `up` was set."""
 
     @classmethod
-    def estimate(cls, cloud: Cloud, settings: MountingSettings) -> Mounting:
-        """Fill in what `settings` leaves unset."""
+    def estimate(
+        cls, cloud: Cloud, settings: MountingSettings, rough_up: np.ndarray | None = None
+    ) -> Mounting:
+        """Fill in what `settings` leaves unset. The ground is sought near `rough_up`, if given."""
         measured = _measured(cloud)
         sample = _sample(cloud, measured)
         xyz = sample.xyz.astype(np.float64)
         if settings.up is None:
-            normal, ground_level = fit_ground(xyz, _conventional_up(xyz), MAX_TILT)
+            normal, ground_level = fit_ground(xyz, _rough_up(xyz, rough_up), MAX_TILT)
             up = normal
         else:
             up = np.array(settings.up) / np.linalg.norm(settings.up)
@@ -94,6 +96,12 @@ class Mounting:
         """The inverse of `from_sensor`."""
         return transformed(xyz, self.rotation.T, self.sensor_origin)
 
+    def to_cloud_matrix(self) -> np.ndarray:
+        """`to_cloud_frame` as a 4×4 matrix."""
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = self.rotation.T, self.sensor_origin
+        return matrix
+
     def level(self, cloud: Cloud) -> Cloud:
         """The cloud in the levelled frame, with intensity from 0 to about 1."""
         axes = self.rotation.copy()
@@ -134,10 +142,13 @@ def _lottery(bits: np.ndarray, takes_part: np.ndarray) -> np.ndarray:
     return tickets
 
 
-def _conventional_up(xyz: np.ndarray) -> np.ndarray:
+def _rough_up(xyz: np.ndarray, told: np.ndarray | None) -> np.ndarray:
     """ROS frames have z up, but a camera's optical frame looks along z, with y down."""
     ahead = xyz[:, 2] > 0.5 * np.hypot(xyz[:, 0], xyz[:, 1])
     is_optical = len(xyz) > 0 and ahead.mean() > 0.98
+    # A camera that is said to look straight up was given an identity transform, to please RViz.
+    if told is not None and not (is_optical and told[2] > 0.999):
+        return told
     return np.array([0.0, -1.0, 0.0] if is_optical else [0.0, 0.0, 1.0])
 
 

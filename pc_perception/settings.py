@@ -9,6 +9,7 @@ from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar, get_args, get_type_hints
 
 Vector = tuple[float, float, float]
+Names = tuple[str, ...]
 METHODS = "jsnet", "jsis3d"
 STAGES = "pipeline", "upsample", "segment"
 
@@ -58,10 +59,14 @@ def make_settings(settings: type[SomeSettings], values: Mapping[str, Any]) -> So
 
 def _checked(declared: Field, kind: Any, value: Any) -> Any:
     name, limits, choices = declared.name, declared.metadata["limits"], declared.metadata["choices"]
+    converted: Any
     try:
         if kind == Vector:
             x, y, z = map(float, value)
             converted, faithful = (x, y, z), math.isfinite(x + y + z)
+        elif kind == Names:
+            parts = value.split(",") if isinstance(value, str) else value
+            converted, faithful = tuple(filter(None, map(str.strip, parts))), True
         else:
             converted = kind(value)
             # YAML reads 5e1 as text, so text may stand for a number.
@@ -69,8 +74,8 @@ def _checked(declared: Field, kind: Any, value: Any) -> Any:
     except (TypeError, ValueError, OverflowError):
         faithful = False
     if not faithful:
-        expected = "three numbers" if kind == Vector else f"of type {kind.__name__}"
-        raise ValueError(f"{name} must be {expected}, not {value!r}")
+        expected = {Vector: "three numbers", Names: "a list of names"}.get(kind)
+        raise ValueError(f"{name} must be {expected or f'of type {kind.__name__}'}, not {value!r}")
     if limits and not limits[0] <= converted <= limits[1]:
         raise ValueError(f"{name} must be from {limits[0]} to {limits[1]}, not {value}")
     if choices and converted not in choices:
@@ -139,3 +144,14 @@ class SegmenterSettings(StageSettings):
 class PipelineSettings(SegmenterSettings, UpsamplerSettings):
     upsampler: str = setting("pugan-scan", "The upsampling model: a shipped name or a path.")
     model: str = setting("jsnet-lidar", "The segmentation model: a shipped name or a path.")
+
+
+@dataclass(frozen=True)
+class ObstacleSettings(Settings):
+    free_classes: Names = setting(
+        ("road", "parking", "sidewalk", "other-ground", "terrain", "ground", "floor", "ceiling"),
+        "The classes that are no obstacle.",
+    )
+    free_confidence: float = setting(
+        0.6, "A point of such a class with less confidence is an obstacle all the same.", (0, 1)
+    )

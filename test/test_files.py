@@ -5,6 +5,7 @@ from pc_perception import read_cloud, write_cloud
 from pc_perception.classes import STREET_LABEL
 from pc_perception.cloud import DTYPES, Cloud
 from pc_perception.io import kitti
+from pc_perception.io.drives import find_drive
 
 
 def make_scans(folder, numbers):
@@ -41,23 +42,23 @@ def test_a_raw_drive_is_found_from_any_folder_above_it(tmp_path):
     stamps = b"\xef\xbb\xbf2011-09-26 13:04:59.950000123\r\n2011-09-26 13:05:00.075000123\r\n\r\n"
     (folder.parent / "timestamps.txt").write_bytes(stamps)
     for start in folder, *folder.parents[:4]:
-        assert [time for time, _ in kitti.drive(start)] == pytest.approx([0, 0.125], abs=1e-5)
+        assert [scan.stamp - 1317042299950000123 for scan in find_drive(start)] == [0, 125_000_000]
 
 
 def test_odometry_times_follow_the_scans_names(tmp_path):
     make_scans(tmp_path / "velodyne", [0, 2])
     (tmp_path / "times.txt").write_text("0.0e+00\n1.0e-01\n2.5e-01\n")
-    assert [time for time, _ in kitti.drive(tmp_path)] == [0, 0.25]
+    assert [scan.seconds for scan in find_drive(tmp_path)] == [0, 0.25]
     (tmp_path / "times.txt").write_text("0.0\n")
     with pytest.raises(ValueError, match=r"no valid time for 000002\.bin"):
-        kitti.drive(tmp_path)
+        find_drive(tmp_path)
 
 
 def test_several_drives_are_listed_and_none_is_guessed(tmp_path):
     for sequence in "00", "01":
         make_scans(tmp_path / sequence / "velodyne", [0])
     with pytest.raises(ValueError, match=r"(?s)several drives.*00.*01"):
-        kitti.drive(tmp_path)
+        find_drive(tmp_path)
 
 
 def test_a_moving_and_a_parked_car_with_one_number_are_two_objects(tmp_path):

@@ -1,59 +1,100 @@
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from drivers import CODES, DRIVERS, XYZ, columns_of, message
 
-from pc_perception.io.pointcloud2 import DATATYPES, decode
+from pc_perception import Cloud
+from pc_perception.io.pointcloud2 import decode
+from pc_perception.io.records import pack_colour
 
-CODES = {kind: code for code, kind in DATATYPES.items()}
-XYZ = {"x": ("f4", 0), "y": ("f4", 4), "z": ("f4", 8)}
 POINTS = np.arange(36, dtype=np.float32).reshape(12, 3)
-LAYOUTS = {
-    "velodyne": (22, XYZ | {"intensity": ("f4", 12), "ring": ("u2", 16), "time": ("f4", 18)}),
-    "ouster": (48, XYZ | {"reflectivity": ("u2", 24), "intensity": ("f4", 16)}),
-    "autoware": (16, XYZ | {"intensity": ("u1", 12)}),
-    "kitti2bag": (16, XYZ | {"i": ("f4", 12)}),
-    "doubles": (27, {"intensity": ("i2", 0), "z": ("f8", 3), "y": ("f8", 11), "x": ("f8", 19)}),
-}
+PLAIN = columns_of(POINTS)
+ORANGE = [[255, 128, 1]] * 12
 
 
-def message(point_step=12, fields=XYZ, height=1, padding=0, order="<", **columns):
-    width = 12 // height
-    row_step = width * point_step + padding
-    data = bytearray(b"\xff" * height * row_step)
-    columns |= dict(zip("xyz", POINTS.T, strict=True))
-    for name, (kind, offset) in fields.items():
-        view = np.ndarray((height, width), order + kind, data, offset, (row_step, point_step))
-        view[:] = np.reshape(columns.get(name, np.zeros(12)), (height, width))
-    return SimpleNamespace(
-        height=height,
-        width=width,
-        point_step=point_step,
-        row_step=row_step,
-        is_bigendian=order == ">",
-        data=bytes(data),
-        fields=[
-            SimpleNamespace(name=name, offset=offset, datatype=CODES[kind], count=1)
-            for name, (kind, offset) in fields.items()
-        ],
-    )
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_every_driver_gives_the_labels_of_the_clean_scan(driver, pipeline, scan):
+    point_step, fields, no_return = DRIVERS[driver]
+    rng, ahead = np.random.default_rng(0), scan[scan.xyz[:, 0] > 8]
+    bright, rgb = np.rint(255 * ahead.intensity), rng.integers(0, 256, (len(ahead), 3), np.uint8)
+    is_camera = "rgb" in fields
+    clean = Cloud(ahead.xyz, None if is_camera else bright, rgb if is_camera else None)
+
+    rows = np.sort(rng.choice(32 * 1024, len(clean), replace=False))
+    xyz, intensity = np.full((32 * 1024, 3), no_return, float), np.zeros(32 * 1024)
+    packed = np.zeros(32 * 1024, np.float32)
+    xyz[rows], intensity[rows], packed[rows] = clean.xyz, bright, pack_colour(rgb)
+    columns = columns_of(xyz, intensity=intensity, i=intensity, rgb=packed)
+    sent = message(columns, point_step, fields, height=32)
+    np.testing.assert_equal(pipeline(decode(sent)).arrays(), pipeline(clean).arrays())
 
 
-@pytest.mark.parametrize("order", "<>")
-@pytest.mark.parametrize(("height", "padding"), [(1, 0), (3, 0), (4, 7)])
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_layout_gives_the_same_cloud(layout, height, padding, order):
-    bright = np.arange(12) + 100
-    cloud = decode(message(*LAYOUTS[layout], height, padding, order, intensity=bright, i=bright))
-    np.testing.assert_array_equal(cloud.xyz, POINTS)
-    np.testing.assert_array_equal(cloud.intensity, bright)
+def random_layout(rng):
+    kinds = {axis: rng.choice(["f4", "f8", "i2", "i4"]) for axis in "xyz"}
+    kinds |= {name: rng.choice(list(CODES)) for name in ("intensity", "ring", "_", "normal")}
+    fields, end = {}, 0
+    for name in rng.permutation(list(kinds)):
+        count, offset = int(rng.choice([0, 1, 1, 3])), end + int(rng.integers(5))
+        fields[name.upper() if rng.random() < 0.2 else name] = kinds[name], offset, count
+        end = offset + max(count, 1) * np.dtype(kinds[name]).itemsize
+    shuffled = {name: fields[name] for name in rng.permutation(list(fields))}
+    return end + int(rng.integers(9)), shuffled
+
+
+def test_any_legal_layout_gives_the_same_cloud():
+    for rng in map(np.random.default_rng, range(300)):
+        height, width, padding = rng.integers((1, 0, 0), 6).tolist()
+        xyz, bright = (
+            rng.integers(-99, 99, (height * width, 3)),
+            rng.integers(0, 99, height * width),
+        )
+        columns, order = columns_of(xyz, intensity=bright), rng.choice(["<", ">"])
+        cloud = decode(message(columns, *random_layout(rng), height, padding, order))
+        np.testing.assert_equal(cloud.arrays(), Cloud(xyz, bright).arrays())
+
+
+def test_any_damaged_layout_gives_a_cloud_or_a_value_error():
+    decoded = 0
+    for rng in map(np.random.default_rng, range(500)):
+        sent = message(PLAIN, *random_layout(rng), height=3, padding=2)
+        part = sent if rng.random() < 0.5 else rng.choice(sent.fields)
+        name = rng.choice([key for key, value in vars(part).items() if isinstance(value, int)])
+        setattr(part, name, int(rng.choice([0, 1, 2, 7, 255, 2**31, 2**32 - 1])))
+        with suppress(ValueError):
+            assert len(decode(sent)) == sent.height * sent.width
+            decoded += 1
+    assert 100 < decoded < 400
+
+
+@pytest.mark.parametrize("row_step", [0, 12, 9999])
+def test_a_wrong_row_step_does_not_matter_if_there_is_no_padding(row_step):
+    sent = vars(message(PLAIN, height=3)) | {"row_step": row_step}
+    np.testing.assert_array_equal(decode(SimpleNamespace(**sent)).xyz, POINTS)
 
 
 @pytest.mark.parametrize("order", "<>")
 def test_colour_is_read_from_its_bits_even_where_they_spell_nan(order):
-    packed = message(20, XYZ | {"rgb": ("u4", 16)}, order=order, rgb=[0xFFFF8001] * 12)
+    packed = message(PLAIN | {"rgb": [0xFFFF8001] * 12}, 20, XYZ | {"rgb": ("u4", 16)}, order=order)
     packed.fields[-1].datatype = CODES["f4"]
-    assert decode(packed).rgb.tolist() == [[255, 128, 1]] * 12
+    assert decode(packed).rgb.tolist() == ORANGE
+
+
+@pytest.mark.parametrize(("kind", "white"), [("u1", 255), ("f4", 1)])
+def test_colour_may_come_as_three_fields_or_three_values(kind, white):
+    columns = PLAIN | dict(zip("rgb", np.transpose(ORANGE) * white / 255, strict=True))
+    fields = {name: (kind, 12 + n * np.dtype(kind).itemsize) for n, name in enumerate("rgb")}
+    sent = message(columns, 24, XYZ | fields)
+    assert decode(sent).rgb.tolist() == ORANGE
+    sent.fields[3:] = [SimpleNamespace(name="rgb", offset=12, datatype=CODES[kind], count=3)]
+    assert decode(sent).rgb.tolist() == ORANGE
+
+
+def test_map_coordinates_that_float32_would_round_are_refused():
+    sent = message(columns_of(POINTS + np.array([0, 5_428_000.123, 0])), *DRIVERS["doubles"][:2])
+    with pytest.raises(ValueError, match="too far out"):
+        decode(sent)
 
 
 @pytest.mark.parametrize(
@@ -63,17 +104,17 @@ def test_colour_is_read_from_its_bits_even_where_they_spell_nan(order):
         ({"width": 4_000_000_000}, "cut short"),
         ({"point_step": 8}, "field z ends beyond"),
         ({"height": 2, "row_step": 5}, "row_step"),
-        ({"fields": message().fields[:2]}, "no field z"),
+        ({"fields": message(PLAIN).fields[:2]}, "no field z"),
         ({"fields": []}, "no field x or y or z"),
         ({"fields": [SimpleNamespace(name="x", offset=0, datatype=0)]}, "unknown datatype"),
     ],
 )
 def test_a_malformed_message_names_its_fault(change, cause):
     with pytest.raises(ValueError, match=cause):
-        decode(SimpleNamespace(**vars(message()) | change))
+        decode(SimpleNamespace(**vars(message(PLAIN)) | change))
 
 
-@pytest.mark.parametrize("fields", [[], message().fields])
+@pytest.mark.parametrize("fields", [[], message(PLAIN).fields])
 def test_an_empty_message_is_an_empty_cloud(fields):
-    empty = vars(message()) | {"width": 0, "data": b"", "fields": fields}
+    empty = vars(message(PLAIN)) | {"width": 0, "data": b"", "fields": fields}
     assert len(decode(SimpleNamespace(**empty))) == 0

@@ -10,6 +10,7 @@ import numpy as np
 from pc_perception.bench.settings import BenchSettings
 from pc_perception.cloud import Cloud, concatenate
 from pc_perception.io import kitti
+from pc_perception.io.drives import find_drive
 from pc_perception.io.files import read_cloud
 from pc_perception.training.simulator.lidar import Lidar, simulated_drive
 from pc_perception.training.simulator.street import make_street
@@ -28,7 +29,7 @@ class Inputs(NamedTuple):
 
 def make_inputs(drive: Path | None, depth: Path | None, settings: BenchSettings) -> Inputs:
     if drive:
-        scans = [kitti.read_scan(path) for _, path in kitti.drive(drive)[: settings.frames]]
+        scans = [kitti.read_scan(scan.path) for scan in find_drive(drive)[: settings.frames]]
         sparse = [scan[kitti.rings(scan) % 4 == 0] for scan in scans]
     else:
         scans = [Cloud(scan.xyz, scan.intensity) for scan in simulated_drive(settings.frames, 0)]

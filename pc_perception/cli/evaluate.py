@@ -31,10 +31,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     segmenter.add_argument(
         "--out", type=Path, help="Write .label files to this folder, for SemanticKITTI's scorer."
     )
+    tracker = stages.add_parser("tracker", help="Id changes and velocities of cars and people.")
+    tracker.add_argument("data", type=Path, help="SemanticKITTI, one sequence, or a raw drive.")
+    tracker.add_argument("--boxes", type=Path, help="KITTI's tracking labels for the raw drive.")
+    tracker.add_argument("--model", default="jsnet-lidar", help="Default: jsnet-lidar.")
+    add_settings(tracker, SegmenterSettings)
 
 
 def run(options: argparse.Namespace) -> None:
-    (_evaluate_upsampler if options.stage == "upsampler" else _evaluate_segmenter)(options)
+    by_stage = {
+        "upsampler": _evaluate_upsampler,
+        "segmenter": _evaluate_segmenter,
+        "tracker": _evaluate_tracker,
+    }
+    by_stage[options.stage](options)
 
 
 def _evaluate_upsampler(options: argparse.Namespace) -> None:
@@ -77,3 +87,12 @@ def _evaluate_segmenter(options: argparse.Namespace) -> None:
     print()
     for name, value in score.summary().items():
         print(f"{name:<{width}}{value:8.1f}")
+
+
+def _evaluate_tracker(options: argparse.Namespace) -> None:
+    from pc_perception import Segmenter
+    from pc_perception.training.tracking_evaluation import score_tracker
+
+    segmenter = Segmenter.load(options.model, **vars(read_settings(options, SegmenterSettings)))
+    for name, value in score_tracker(segmenter, options.data, options.boxes).items():
+        print(f"{name:<32}{round(value, 2):8g}")

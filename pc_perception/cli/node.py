@@ -1,6 +1,7 @@
 """Run one lifecycle node."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -23,6 +24,8 @@ def run(options: argparse.Namespace) -> None:
         from pc_perception.ros.node import run_node
 
         run_node(options.name)
+    # Python would wait for the threads of an abandoned frame, or for their compiler.
+    os._exit(0)
 
 
 def executable() -> int:

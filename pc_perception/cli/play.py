@@ -13,13 +13,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from pc_perception.io import kitti
+    from pc_perception.io.drives import find_drive
     from pc_perception.ros.context import ros_running
     from pc_perception.ros.player import paced, play
     from pc_perception.ros.transport import use_large_cloud_profile
 
     settings = read_settings(options, PlaySettings)
-    drive = kitti.drive(options.source.expanduser())
+    drive = find_drive(options.source.expanduser())
     use_large_cloud_profile()
     with ros_running():
         play(paced(drive, settings), settings)

@@ -1,13 +1,19 @@
 """Reads a serialised PointCloud2 in place. rclpy would copy its points, slowly."""
 
 import struct
+from dataclasses import dataclass
 from typing import NamedTuple
 
+# Far more than any driver writes. Reading millions would stall a node.
+MOST_FIELDS = 4096
 
-class Field(NamedTuple):
+
+@dataclass
+class Field:
     name: str
     offset: int
     datatype: int
+    count: int
 
 
 class CloudMessage(NamedTuple):
@@ -26,7 +32,9 @@ class CloudMessage(NamedTuple):
 def read_cloud_message(serialised: bytes) -> CloudMessage:
     cdr = _Reader(serialised)
     outline = cdr.number("i"), cdr.number("I"), cdr.text(), cdr.number("I"), cdr.number("I")
-    fields = [cdr.field() for _ in range(cdr.number("I"))]
+    if (count := cdr.number("I")) > MOST_FIELDS:
+        raise ValueError(f"the message claims {count:,} fields")
+    fields = [cdr.field() for _ in range(count)]
     steps = cdr.number("B"), cdr.number("I"), cdr.number("I")
     return CloudMessage(*outline, fields, *steps, cdr.sequence())
 
@@ -50,8 +58,7 @@ class _Reader:
         return str(self.sequence()[:-1], "utf-8")
 
     def field(self) -> Field:
-        name, offset, datatype, _ = self.text(), *map(self.number, "IBI")
-        return Field(name, offset, datatype)
+        return Field(self.text(), *map(self.number, "IBI"))
 
     def _take(self, size: int) -> memoryview:
         start, self._place = self._place, self._place + size

@@ -1,7 +1,6 @@
 """Reads and writes a cloud in the format that the file's name implies."""
 
 import os
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,8 +13,6 @@ from pc_perception.io.records import as_records, from_records, to_records
 
 # What labelling tools call our fields.
 SYNONYMS = {"class": "label", "classification": "label", "semantic": "label", "object": "instance"}
-# Beyond this many metres, float32 steps by more than a millimetre.
-LARGEST_COORDINATE = 2**14
 
 
 def read_cloud(path: str | os.PathLike[str]) -> Cloud:
@@ -61,11 +58,8 @@ def read_fields(path: Path) -> dict[str, np.ndarray]:
     except Exception as error:
         raise ValueError(f"cannot read {path} as {extension.upper()}: {error}") from error
     fields = {name.lower().removeprefix("scalar_"): records[name] for name in records.dtype.names}
-    for name in "xyz":
-        if (axis := fields.get(name)) is None:
-            raise ValueError(f"{path} has no field {name}")
-        if axis.itemsize > 4 and (np.abs(axis[np.isfinite(axis)]) > LARGEST_COORDINATE).any():
-            raise ValueError(f"{path} lies too far out for float32: subtract its centre first")
+    if missing := [name for name in "xyz" if name not in fields]:
+        raise ValueError(f"{path} has no field {missing[0]}")
     return {SYNONYMS.get(name, name): column for name, column in fields.items()} | fields
 
 
@@ -76,10 +70,4 @@ def to_cloud(fields: dict[str, np.ndarray]) -> Cloud:
         fields["instance"] = fields["instance"] + (fields["instance"] < 0).any()
     for name in fields.keys() & {"label", "instance"}:
         fields[name] = np.fmax(fields[name], 0)
-    cloud = from_records(as_records(fields))
-    if not fields.keys() >= {"red", "green", "blue"}:
-        return cloud
-    rgb = np.column_stack([fields[name] for name in ("red", "green", "blue")])
-    brightest = rgb.max(initial=0)
-    white = 1 if rgb.dtype.kind == "f" and brightest <= 1 else 255 if brightest <= 255 else 65535
-    return replace(cloud, rgb=np.rint(rgb * (255 / white)))
+    return from_records(as_records(fields))

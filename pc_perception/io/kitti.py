@@ -1,6 +1,5 @@
-"""KITTI's layouts: raw drives, odometry sequences, and SemanticKITTI's labels on the latter."""
+"""KITTI's scans, and SemanticKITTI's labels on them."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from pc_perception.classes import STREET_LABEL
 from pc_perception.cloud import Cloud
 
 VALIDATION_SEQUENCE = "08"
-SCAN_PERIOD = 0.1
 FIRST_MOVING_ID = 252
 RAW_IDS = {
     "car": (10, 252),
@@ -55,9 +53,14 @@ def read_labelled_scan(path: Path) -> tuple[Cloud, np.ndarray]:
     if len(raw) != len(cloud):
         raise ValueError(f"{label_path(path)} has {len(raw)} labels for {len(cloud)} points")
     # Moving and parked objects are numbered apart, so the same number can mean two cars.
-    number, is_moving = raw >> 16, (raw & 0xFFFF) >= FIRST_MOVING_ID
-    instance = (2 * number - is_moving) * (number > 0)
+    number, moves = raw >> 16, (raw & 0xFFFF) >= FIRST_MOVING_ID
+    instance = (2 * number - moves) * (number > 0)
     return replace(cloud, label=LABEL_OF_RAW_ID[raw & 0xFFFF], instance=instance), raw
+
+
+def is_moving(instance: int) -> bool:
+    """Of an `instance` that `read_labelled_scan` gave."""
+    return instance % 2 == 1
 
 
 def write_labels(path: Path, cloud: Cloud) -> None:
@@ -84,50 +87,6 @@ def rings(cloud: Cloud) -> np.ndarray:
     """Each point's ring, 0 on top. A stored scan starts a new one where azimuth wraps through 0."""
     azimuth = np.arctan2(-cloud.xyz[:, 1], -cloud.xyz[:, 0])
     return np.cumsum(np.diff(azimuth, prepend=azimuth[:1]) < -np.pi)
-
-
-def drive(folder: Path) -> list[tuple[float, Path]]:
-    """The scans of the one raw drive or odometry sequence in `folder`, each with its time."""
-    scan_folders = list(_scan_folders(folder))
-    if not scan_folders:
-        raise FileNotFoundError(f"{folder} holds no KITTI scans (.bin files)")
-    if len(scan_folders) > 1:
-        listed = "".join(f"\n  {each}" for each in scan_folders)
-        raise ValueError(f"{folder} holds several drives; name one of them:{listed}")
-    scans = sorted(scan_folders[0].glob("[!.]*.bin"))
-    return list(zip(_times(scans), scans, strict=True))
-
-
-def _scan_folders(folder: Path) -> Iterator[Path]:
-    if any(folder.glob("*.bin")):
-        yield folder
-    else:
-        for child in sorted(folder.glob("[!.]*/")):
-            yield from _scan_folders(child)
-
-
-def _times(scans: list[Path]) -> list[float]:
-    """Seconds since the first scan. Line n of a times file belongs to the scan named n."""
-    folder = scans[0].absolute().parent
-    is_raw = folder.name == "data"
-    path = folder.parent / ("timestamps.txt" if is_raw else "times.txt")
-    if folder.name not in ("data", "velodyne") or not path.exists():
-        return [index * SCAN_PERIOD for index in range(len(scans))]
-    lines = path.read_text("utf-8-sig", errors="replace").strip().splitlines()
-    seconds = []
-    for scan in scans:
-        try:
-            line = lines[int(scan.stem)].strip()
-            seconds.append(_date_in_seconds(line) if is_raw else float(line))
-        except (IndexError, ValueError) as error:
-            raise ValueError(f"{path} has no valid time for {scan.name}: {error}") from error
-    return [time - seconds[0] for time in seconds]
-
-
-def _date_in_seconds(text: str) -> float:
-    if not text:
-        raise ValueError("its line is blank")
-    return float((np.datetime64(text, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
 
 
 def label_path(scan: Path) -> Path:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from pc_perception.cloud import Cloud
-from pc_perception.io.records import KNOWN_NAMES, from_records
+from pc_perception.io.records import CHANNEL_NAMES, COLOUR_NAMES, KNOWN_NAMES, from_records
 
 # PointField's datatype constants.
 DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
+LARGEST_POINT = 1 << 20
 
 
 def decode(message: Any) -> Cloud:
@@ -17,8 +18,9 @@ def decode(message: Any) -> Cloud:
     if height * width == 0 and not message.fields:
         return Cloud(np.empty((0, 3)))
     layout = _layout(message)
-    # Some drivers leave row_step unset on a cloud of one row, where it means nothing.
-    row_step = message.row_step if height > 1 else width * point_step
+    # Some drivers get row_step wrong. It matters only if there is room for padding.
+    is_packed = height <= 1 or len(message.data) == height * width * point_step
+    row_step = width * point_step if is_packed else message.row_step
     if row_step < width * point_step:
         raise ValueError(f"row_step {row_step} is less than {width} points of {point_step} bytes")
     needed = (height - 1) * row_step + width * point_step if height * width else 0
@@ -44,7 +46,9 @@ def describe_fields(layout: np.dtype) -> list[dict[str, Any]]:
 
 
 def _layout(message: Any) -> np.dtype:
-    """The fields that we use. Of a field with several values, that is the first."""
+    """The fields that we use. Of several values, that is the first, or a colour's first three."""
+    if message.point_step > LARGEST_POINT:
+        raise ValueError(f"a point_step of {message.point_step:,} bytes is not credible")
     fields: Any = {}
     for field in message.fields:
         name = field.name.lower()
@@ -53,7 +57,9 @@ def _layout(message: Any) -> np.dtype:
         if field.datatype not in DATATYPES:
             raise ValueError(f"field {name} has the unknown datatype {field.datatype}")
         kind = np.dtype((">" if message.is_bigendian else "<") + DATATYPES[field.datatype])
-        if field.offset + kind.itemsize > message.point_step:
+        parts = CHANNEL_NAMES[0] if name in COLOUR_NAMES and field.count >= 3 else (name,)
+        if field.offset + len(parts) * kind.itemsize > message.point_step:
             raise ValueError(f"field {name} ends beyond the point_step of {message.point_step}")
-        fields.setdefault(name, (kind, field.offset))
+        for index, part in enumerate(parts):
+            fields.setdefault(part, (kind, field.offset + index * kind.itemsize))
     return np.dtype(fields)

@@ -1,6 +1,7 @@
 """Clouds to and from serialised PointCloud2 messages."""
 
 import array
+import math
 import struct
 
 import numpy as np
@@ -17,8 +18,10 @@ from pc_perception.io.records import to_records
 PLACEHOLDER = b"data"
 
 
-def deserialised_cloud(serialised: bytes) -> tuple[Cloud, Header]:
+def deserialised_cloud(serialised: bytes, max_points: float = math.inf) -> tuple[Cloud, Header]:
     message = read_cloud_message(serialised)
+    if (points := message.height * message.width) > max_points:
+        raise ValueError(f"it has {points:,} points, and max_points is {max_points:,}")
     stamp = Time(sec=message.sec, nanosec=message.nanosec)
     return decode(message), Header(stamp=stamp, frame_id=message.frame_id)
 

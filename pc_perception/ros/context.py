@@ -9,17 +9,28 @@ import rclpy
 
 @contextmanager
 def ros_running(arguments: Sequence[str] = ()) -> Iterator[None]:
-    """Ctrl-C and SIGTERM end the block quietly."""
-    rclpy.init(args=list(arguments))
+    """Ctrl-C and SIGTERM end the block quietly, whatever it is doing."""
+    is_stopping = False
+
+    def interrupt(*_: object) -> None:
+        # Under `ros2 launch`, Ctrl-C arrives twice: from the terminal, then from launch.
+        nonlocal is_stopping
+        if not is_stopping:
+            is_stopping = True
+            raise KeyboardInterrupt
+
+    # rclpy's own handlers, which shut ROS down, go on to call these.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, interrupt)
     try:
+        rclpy.init(args=list(arguments))
         yield
     except KeyboardInterrupt:
         pass
     except Exception:
         # A signal shuts ROS down from another thread, and the call in progress then raises.
-        if rclpy.ok():
+        if not is_stopping:
             raise
     finally:
+        is_stopping = True
         rclpy.try_shutdown()
-        # Under `ros2 launch`, Ctrl-C arrives twice: from the terminal, then from launch.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)

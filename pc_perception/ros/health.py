@@ -19,10 +19,15 @@ class Health:
         self._reported_counts, self._reported_at = dict(self._counts), time.monotonic()
         self._seconds: dict[str, list[float]] = defaultdict(list)
         self._mounting: dict[str, str] = {}
+        self._last_rejection = ""
 
     def count(self, outcome: str) -> None:
         with self._lock:
             self._counts[outcome] += 1
+
+    def rejected(self, cause: str) -> None:
+        self._last_rejection = cause
+        self.count("rejected")
 
     def published(self, seconds: dict[str, float], mounting: Mounting) -> None:
         with self._lock:
@@ -51,11 +56,9 @@ class Health:
         self._reported_counts, self._reported_at = counts, now
 
         if new["rejected"]:
-            problem = "some clouds could not be used; see the log"
-        elif new["dropped"]:
+            problem = f"skipped a cloud: {self._last_rejection}"
+        elif new["dropped"] and not problem:
             problem = "slower than the input; skipping to the newest frame"
-        elif not (problem or new["received"] or new["published"]):
-            problem = f"no clouds on {topic}"
         return DiagnosticStatus(
             level=DiagnosticStatus.WARN if problem else DiagnosticStatus.OK,
             name=name,

@@ -1,9 +1,10 @@
 """Messages about classes and objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
@@ -24,6 +25,7 @@ def _import_own_messages() -> Any:
 own_messages = _import_own_messages()
 # RViz warns about a cube with no thickness.
 THINNEST_MARKER = 0.05
+Velocities = Mapping[int, np.ndarray]
 
 
 def class_list(classes: Sequence[PointClass]) -> Any:
@@ -34,7 +36,9 @@ def class_list(classes: Sequence[PointClass]) -> Any:
     return own_messages.PointClassArray(classes=entries)
 
 
-def instance_list(boxes: Sequence[Box], classes: Sequence[PointClass], header: Header) -> Any:
+def instance_list(
+    boxes: Sequence[Box], velocities: Velocities, classes: Sequence[PointClass], header: Header
+) -> Any:
     entries = [
         own_messages.Instance(
             id=box.instance,
@@ -44,14 +48,18 @@ def instance_list(boxes: Sequence[Box], classes: Sequence[PointClass], header: H
             pose=_pose(box),
             size=Vector3(**_named(box.size)),
             point_count=box.point_count,
+            has_velocity=box.instance in velocities,
+            velocity=Vector3(**_named(velocities.get(box.instance, ()))),
         )
         for box in boxes
     ]
     return own_messages.InstanceArray(header=header, instances=entries)
 
 
-def markers(boxes: Sequence[Box], classes: Sequence[PointClass], header: Header) -> MarkerArray:
-    """A see-through cube for each object, after a marker that clears the frame before."""
+def markers(
+    boxes: Sequence[Box], velocities: Velocities, classes: Sequence[PointClass], header: Header
+) -> MarkerArray:
+    """One that clears the frame before, a cube for each object, an arrow for each that moves."""
     cubes = [
         Marker(
             header=header,
@@ -64,7 +72,20 @@ def markers(boxes: Sequence[Box], classes: Sequence[PointClass], header: Header)
         )
         for box in boxes
     ]
-    return MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL), *cubes])
+    arrows = [
+        Marker(
+            header=header,
+            ns="velocity",
+            id=box.instance,
+            type=Marker.ARROW,
+            points=[Point(**_named(box.centre + seconds * velocity)) for seconds in (0, 1)],
+            scale=Vector3(x=0.15, y=0.4),
+            color=_colour(classes[box.label].colour),
+        )
+        for box in boxes
+        if (velocity := velocities.get(box.instance)) is not None and velocity.any()
+    ]
+    return MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL), *cubes, *arrows])
 
 
 def _pose(box: Box) -> Pose:
@@ -72,8 +93,8 @@ def _pose(box: Box) -> Pose:
     return Pose(position=Point(**_named(box.centre)), orientation=orientation)
 
 
-def _named(values: Sequence[float]) -> dict[str, float]:
-    return dict(zip("xyzw", values, strict=False))
+def _named(values: Iterable[float]) -> dict[str, float]:
+    return dict(zip("xyzw", map(float, values), strict=False))
 
 
 def _colour(colour: Sequence[int], opacity: float = 1.0) -> ColorRGBA:

@@ -1,9 +1,9 @@
 """A node's publishers. Each message is built only if its topic has a subscriber."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from rclpy.node import Node
@@ -13,30 +13,40 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
-from pc_perception.classes import PointClass, palette
+from pc_perception.classes import INSTANCE_PALETTE, instance_shade, palette
 from pc_perception.cloud import DTYPES, Cloud
 from pc_perception.io.records import pack_colour
 from pc_perception.mounting import Mounting
 from pc_perception.ros.cloud_message import serialised_cloud
 from pc_perception.ros.object_messages import class_list, instance_list, markers, own_messages
+from pc_perception.ros.settings import SEGMENTING_TOPICS, UPSAMPLING_TOPICS, TopicSettings
 from pc_perception.segmentation.boxes import find_boxes
+from pc_perception.segmentation.obstacles import find_obstacles
+from pc_perception.stages import Stage
 
 # Reliable, or RViz would hear nothing.
 STREAM = QoSProfile(depth=5)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
+class Result(NamedTuple):
+    received: bytes
+    header: Header
+    cloud: Cloud
+    mounting: Mounting
+    velocities: dict[int, np.ndarray]
+
+
+def cloud_topics(stage: Stage) -> tuple[str, ...]:
+    return UPSAMPLING_TOPICS * stage.upsamples + SEGMENTING_TOPICS * bool(stage.classes)
+
+
 class Outputs:
-    def __init__(
-        self, node: Node, upsamples: bool, classes: Sequence[PointClass], colour: str
-    ) -> None:
-        """`classes` is empty for a node that does not segment."""
-        self._node, self._classes, self._colour = node, classes, colour
-        types: dict[str, type] = {}
-        if upsamples:
-            types |= {"measured": PointCloud2, "dense": PointCloud2}
+    def __init__(self, node: Node, stage: Stage) -> None:
+        self._node, self._classes = node, (classes := stage.classes)
+        types: dict[str, type] = dict.fromkeys(cloud_topics(stage), PointCloud2)
         if classes:
-            types |= {"labelled": PointCloud2, "markers": MarkerArray}
+            types |= {"markers": MarkerArray}
         if classes and own_messages:
             types |= {
                 "instances": own_messages.InstanceArray,
@@ -55,16 +65,21 @@ class Outputs:
         if "classes" in self._publishers:
             self._publishers["classes"].publish(class_list(self._classes))
 
-    def publish(self, received: bytes, result: Cloud, mounting: Mounting, header: Header) -> None:
-        boxes = cache(lambda: find_boxes(result, mounting))
-        dense = replace(result, label=None, instance=None, confidence=None)
+    def publish(self, result: Result, settings: TopicSettings) -> None:
+        (received, header, cloud, mounting, velocities), classes = result, self._classes
+        boxes = cache(lambda: find_boxes(cloud, mounting))
+        dense = replace(cloud, label=None, instance=None, confidence=None)
         builders: dict[str, Callable[[], Any]] = {
-            "labelled": lambda: self._labelled(result, header),
-            "instances": lambda: instance_list(boxes(), self._classes, header),
-            "markers": lambda: markers(boxes(), self._classes, header),
+            "obstacles": lambda: serialised_cloud(find_obstacles(cloud, classes, settings), header),
+            "labelled": lambda: self._labelled(cloud, header, settings.colour),
+            "instances": lambda: instance_list(boxes(), velocities, classes, header),
+            "markers": lambda: markers(boxes(), velocities, classes, header),
             "dense": lambda: serialised_cloud(dense, header),
             "measured": lambda: received,
         }
+        if cloud.generated is not None and len(cloud) and cloud.generated.all():
+            # With the measured points replaced, an empty cloud would call the way clear.
+            del builders["obstacles"]
         for topic, build in builders.items():
             publisher = self._publishers.get(topic)
             if publisher is not None and publisher.get_subscription_count():
@@ -74,15 +89,13 @@ class Outputs:
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
-    def _labelled(self, cloud: Cloud, header: Header) -> bytes:
+    def _labelled(self, cloud: Cloud, header: Header, colour: str) -> bytes:
         """With every field present, so that its layout never changes."""
         assert cloud.label is not None and cloud.instance is not None
-        if self._colour == "camera" and cloud.rgb is not None:
+        if colour == "camera" and cloud.rgb is not None:
             packed = pack_colour(cloud.rgb)
-        elif self._colour == "instance":
-            colours = np.random.default_rng(0).integers(70, 256, (256, 3), np.uint8)
-            colours[0] = 90
-            packed = pack_colour(colours).take(cloud.instance, mode="wrap")
+        elif colour == "instance":
+            packed = pack_colour(INSTANCE_PALETTE).take(instance_shade(cloud.instance))
         else:
             packed = pack_colour(palette(self._classes)).take(cloud.label)
         absent = {"intensity", "generated"} - cloud.arrays().keys()

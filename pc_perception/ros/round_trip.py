@@ -21,7 +21,7 @@ from sensor_msgs.msg import PointCloud2
 from pc_perception.cloud import Cloud
 from pc_perception.io.pointcloud2 import decode
 from pc_perception.ros.memory import ready_for_frames
-from pc_perception.ros.player import play
+from pc_perception.ros.player import Cue, play
 from pc_perception.ros.settings import PlaySettings
 
 PATIENCE = 600.0
@@ -86,10 +86,10 @@ class RunningNode:
         """With no `rate`, each cloud waits for the answer to the one before."""
         self._answers, self._reports, self._newest = [], [], None
 
-        def paced() -> Iterator[tuple[float, Cloud]]:
+        def paced() -> Iterator[Cue]:
             for cloud in clouds:
                 self._answered.clear()
-                yield (1 / rate if rate else 0), cloud
+                yield Cue(cloud, 1 / rate if rate else 0)
                 if not rate and not self._answered.wait(PATIENCE):
                     return
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from pc_perception.settings import METHODS, Settings, setting
+from pc_perception.settings import METHODS, ObstacleSettings, Settings, setting
 
 NAMESPACE = "pc_perception"
-CLOUD_TOPICS = "measured", "dense", "labelled"
+UPSAMPLING_TOPICS, SEGMENTING_TOPICS = ("measured", "dense"), ("labelled", "obstacles")
+CLOUD_TOPICS = UPSAMPLING_TOPICS + SEGMENTING_TOPICS
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,16 @@ class StartSettings(Settings):
 
 
 @dataclass(frozen=True)
-class TopicSettings(Settings):
+class TopicSettings(ObstacleSettings):
     input_topic: str = setting("", "The PointCloud2 topic to read. Empty: the only one there is.")
+    reliability: str = setting(
+        "matched", "How to subscribe to it.", choices=("matched", "reliable", "best_effort")
+    )
+    max_points: int = setting(5_000_000, "A cloud of more points is refused.", (1, 50_000_000))
+    fixed_frame: str = setting("", "A TF frame that stands still, such as odom, for velocities.")
+    base_frame: str = setting(
+        "base_link", "A TF frame on the robot whose z is up, if there is one."
+    )
     colour: str = setting(
         "class", "What `rgb` shows in `labelled`.", choices=("class", "instance", "camera")
     )
@@ -33,6 +42,7 @@ class TopicSettings(Settings):
 class PlaySettings(Settings):
     topic: str = setting("/points", "Where to publish.")
     frame: str = setting("velodyne", "The frame id of the clouds.")
+    fixed_frame: str = setting("odom", "The TF frame of a drive's poses. Empty: publish none.")
     rate: float | None = setting(None, "Scans per second. Unset: as recorded.", (0.01, 1000))
     loop: bool = setting(False, "Start again after the last scan.")
     wait: bool = setting(True, "Hold the first scan until something subscribes.")

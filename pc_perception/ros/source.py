@@ -1,73 +1,112 @@
 """Finds the input topic, and subscribes with a QoS that suits its publisher."""
 
+import time
 from collections.abc import Callable
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from sensor_msgs.msg import PointCloud2
 
-from pc_perception.ros.settings import CLOUD_TOPICS
-from pc_perception.settings import STAGES
+from pc_perception.ros.graph import cloud_publishers, foreign_cloud_topics, why_no_clouds
+from pc_perception.ros.settings import TopicSettings
 
-# What the graph calls a node between the discovery of its publisher and of itself.
-UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"
+RELIABLE, BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
+VOLATILE, LATCHED = DurabilityPolicy.VOLATILE, DurabilityPolicy.TRANSIENT_LOCAL
+# In seconds.
+LONGEST_SILENCE = 3.0
 
 
 class Source:
     """Call `refresh` now and then: drivers start late, and restart."""
 
-    def __init__(self, node: Node, topic: str, on_cloud: Callable[[bytes], None]) -> None:
-        self._node, self._on_cloud, self._may_choose = node, on_cloud, not topic
+    def __init__(self, node: Node, on_cloud: Callable[[bytes], None]) -> None:
+        self._node, self._on_cloud = node, on_cloud
         self._subscription: Subscription | None = None
-        self._subscribed_as: tuple[str, ReliabilityPolicy] | None = None
-        self.topic = topic and node.resolve_topic_name(topic)
+        self._subscribed_as: tuple[str, ReliabilityPolicy, DurabilityPolicy] | None = None
+        self._bystanders: set[str] | None = None
+        self._heard_at = 0.0
+        self.topic = ""
         self.problem = ""
-        """Why nothing can arrive, as far as the graph shows."""
+        """Why nothing arrives, as far as the graph shows."""
 
-    def refresh(self) -> None:
-        if self._may_choose and not (self.topic and self._node.count_publishers(self.topic)):
-            candidates = self._foreign_cloud_topics()
-            if len(candidates) != 1:
-                self.problem = (
-                    f"set input_topic to one of {', '.join(candidates)}"
-                    if candidates
-                    else "waiting for a PointCloud2 topic to appear"
-                )
-                return
-            self.topic = candidates[0]
-
-        publishers = self._node.get_publishers_info_by_topic(self.topic)
-        self.problem = "" if publishers else f"waiting for a publisher on {self.topic}"
-        # Best effort hears any publisher but loses large clouds, so it is a last resort.
-        offered = {publisher.qos_profile.reliability for publisher in publishers}
-        lossy = ReliabilityPolicy.BEST_EFFORT in offered
-        reliability = ReliabilityPolicy.BEST_EFFORT if lossy else ReliabilityPolicy.RELIABLE
-        if self._subscribed_as != (self.topic, reliability):
+    def refresh(self, settings: TopicSettings) -> None:
+        wanted = settings.input_topic
+        self.topic = self._node.resolve_topic_name(wanted) if wanted else self._choose_topic()
+        publishers = cloud_publishers(self._node, self.topic) if self.topic else []
+        offers = [publisher.qos_profile for publisher in publishers]
+        # Subscribing ahead of the publisher catches its first cloud. DDS may refuse another type.
+        if offers or (self.topic and not self._node.count_publishers(self.topic)):
+            self._subscribe(*self._suitable_qos(offers, settings.reliability))
+        else:
             self.close()
-            qos = QoSProfile(depth=10, reliability=reliability)
-            # Raw, so that a frame that gets skipped is never deserialised.
-            self._subscription = self._node.create_subscription(
-                PointCloud2, self.topic, self._on_cloud, qos, raw=True
+
+        if not offers:
+            self._heard_at = time.monotonic()
+            problem = why_no_clouds(self._node, self.topic)
+        elif settings.reliability == "reliable" and all(_is_lossy(each) for each in offers):
+            problem = (
+                f"incompatible QoS: {self.topic} is best effort, which a reliable subscriber "
+                "cannot hear; set reliability to matched"
             )
-            self._subscribed_as = self.topic, reliability
-            self._node.get_logger().info(f"reading {self.topic} ({reliability.name.lower()})")
+        elif time.monotonic() - self._heard_at > LONGEST_SILENCE:
+            hint = "; it is best effort, which loses large ones" * any(map(_is_lossy, offers))
+            problem = f"no clouds on {self.topic}, though it has a publisher{hint}"
+        else:
+            problem = ""
+        if problem not in ("", self.problem):
+            self._node.get_logger().info(problem)
+        self.problem = problem
 
     def close(self) -> None:
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
         self._subscription = self._subscribed_as = None
 
-    def _foreign_cloud_topics(self) -> list[str]:
-        return sorted(
-            topic
-            for topic, types in self._node.get_topic_names_and_types()
-            if "sensor_msgs/msg/PointCloud2" in types and self._is_foreign(topic)
-        )
+    def _choose_topic(self) -> str:
+        if self.topic and cloud_publishers(self._node, self.topic):
+            self._bystanders = None
+            return self.topic
+        candidates = set(foreign_cloud_topics(self._node))
+        # While our driver restarts, another sensor or a consumer's cloud must not take its place.
+        if self.topic and self._bystanders is None:
+            self._bystanders = set(candidates)
+        candidates -= self._bystanders or set()
+        return candidates.pop() if len(candidates) == 1 else self.topic
 
-    def _is_foreign(self, topic: str) -> bool:
-        """Whether something other than a node of this package publishes there."""
-        names = {each.node_name for each in self._node.get_publishers_info_by_topic(topic)}
-        if topic.rpartition("/")[2] in CLOUD_TOPICS:
-            names -= {*STAGES, UNKNOWN_NODE, self._node.get_name()}
-        return bool(names)
+    def _suitable_qos(
+        self, offers: list[QoSProfile], reliability: str
+    ) -> tuple[ReliabilityPolicy, DurabilityPolicy]:
+        # With no publisher, expect the one that was here to come back.
+        matched, durability = (
+            self._subscribed_as[1:] if self._subscribed_as else (RELIABLE, VOLATILE)
+        )
+        if offers:
+            # Best effort hears any publisher but loses large clouds, so it is a last resort.
+            matched = BEST_EFFORT if any(map(_is_lossy, offers)) else RELIABLE
+            durability = LATCHED if all(each.durability == LATCHED for each in offers) else VOLATILE
+        is_matched = reliability == "matched"
+        return matched if is_matched else ReliabilityPolicy[reliability.upper()], durability
+
+    def _subscribe(self, reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
+        if self._subscribed_as == (self.topic, reliability, durability):
+            return
+        self.close()
+        qos = QoSProfile(depth=10, reliability=reliability, durability=durability)
+        # Raw, so that a frame that gets skipped is never deserialised.
+        self._subscription = self._node.create_subscription(
+            PointCloud2, self.topic, self._receive, qos, raw=True
+        )
+        self._subscribed_as, self._heard_at = (
+            (self.topic, reliability, durability),
+            time.monotonic(),
+        )
+        self._node.get_logger().info(f"reading {self.topic} ({reliability.name.lower()})")
+
+    def _receive(self, serialised: bytes) -> None:
+        self._heard_at = time.monotonic()
+        self._on_cloud(serialised)
+
+
+def _is_lossy(offer: QoSProfile) -> bool:
+    return offer.reliability == BEST_EFFORT

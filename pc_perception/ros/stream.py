@@ -1,9 +1,10 @@
 """What an active node does: subscribe, keep the newest frame, work in a thread, publish."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType
@@ -11,25 +12,34 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 
 from pc_perception.ros.cloud_message import deserialised_cloud
+from pc_perception.ros.frames import Frames
 from pc_perception.ros.health import Health
-from pc_perception.ros.outputs import Outputs
+from pc_perception.ros.live_tracker import LiveTracker
+from pc_perception.ros.outputs import Outputs, Result
+from pc_perception.ros.settings import TopicSettings
 from pc_perception.ros.source import Source
+from pc_perception.ros.throttle import Throttle
 from pc_perception.ros.worker import Worker
 from pc_perception.stages import Stage
 from pc_perception.stopwatch import Stopwatch
 
-GRAPH_PERIOD, DIAGNOSTICS_PERIOD, REPEATED_ERROR_PERIOD = 0.25, 1.0, 5.0
+GRAPH_PERIOD, DIAGNOSTICS_PERIOD = 0.25, 1.0
+
+
+class Setup(NamedTuple):
+    """Replaced whole when a parameter changes, so that no frame sees half of a change."""
+
+    stage: Stage
+    topics: TopicSettings
+    outputs: Outputs
 
 
 class Stream:
-    def __init__(
-        self, node: Node, topic: str, stage: Stage, outputs: Outputs, diagnostics: Publisher
-    ) -> None:
-        self._node, self._stage, self._outputs = node, stage, outputs
-        self._diagnostics, self._health = diagnostics, Health()
-        self._last_error, self._last_error_at = "", 0.0
-        self._source = Source(node, topic, self._receive)
-        self._watch_graph()
+    def __init__(self, node: Node, setup: Callable[[], Setup], diagnostics: Publisher) -> None:
+        self._node, self._setup, self._diagnostics = node, setup, diagnostics
+        self._health, self._throttle = Health(), Throttle()
+        self._source, self._frames = Source(node, self._receive), Frames(node)
+        self._tracker = LiveTracker(node, self._frames)
         self._publishing = ThreadPoolExecutor(1, "publishing")
         self._being_published: list[Future] = []
         self._worker = Worker(self._serve)
@@ -39,13 +49,16 @@ class Stream:
             node.create_timer(GRAPH_PERIOD, self._watch_graph, clock=clock),
             node.create_timer(DIAGNOSTICS_PERIOD, self._report, clock=clock),
         ]
+        self._watch_graph()
 
-    def close(self) -> None:
+    def close(self, patiently: bool) -> None:
+        """A program that is told to stop cannot wait for a large frame."""
         for timer in self._timers:
             self._node.destroy_timer(timer)
         self._source.close()
-        self._worker.stop()
-        self._publishing.shutdown()
+        self._frames.close()
+        self._worker.stop(patiently)
+        self._publishing.shutdown(patiently)
 
     def _receive(self, serialised: bytes) -> None:
         self._health.count("received")
@@ -54,16 +67,20 @@ class Stream:
 
     def _serve(self, frame: tuple[bytes, float]) -> None:
         serialised, received_at = frame
-        timed = Stopwatch()
+        (stage, topics, outputs), timed = self._setup(), Stopwatch()
         with self._surviving():
             with timed("decode"):
-                cloud, header = deserialised_cloud(serialised)
-            result, mounting = self._stage(cloud, timed)
+                cloud, header = deserialised_cloud(serialised, topics.max_points)
+            cloud, mounting = stage(cloud, timed, self._frames.rough_up(header, topics))
 
             def publish() -> None:
                 with self._surviving():
+                    result = Result(serialised, header, cloud, mounting, {})
+                    if stage.classes:
+                        with timed("track"):
+                            result = self._tracker(result, topics.fixed_frame)
                     with timed("publish"):
-                        self._outputs.publish(serialised, result, mounting, header)
+                        outputs.publish(result, topics)
                     latency = time.perf_counter() - received_at
                     self._health.published(timed.seconds | {"latency": latency}, mounting)
 
@@ -77,26 +94,29 @@ class Stream:
         try:
             yield
         except Exception as error:
-            self._reject(error)
-
-    def _reject(self, error: Exception) -> None:
-        self._health.count("rejected")
-        cause = str(error) if isinstance(error, ValueError) else repr(error)
-        now = time.monotonic()
-        is_news = cause != self._last_error or now - self._last_error_at > REPEATED_ERROR_PERIOD
-        if is_news and self._node.context.ok():
-            self._node.get_logger().error(f"skipped a cloud from {self._source.topic}: {cause}")
-            self._last_error, self._last_error_at = cause, now
+            cause = _in_words(error)
+            self._health.rejected(cause)
+            if self._node.context.ok() and self._throttle.allows(error):
+                self._node.get_logger().error(f"skipped a cloud from {self._source.topic}: {cause}")
 
     def _watch_graph(self) -> None:
-        before = self._source.problem
-        self._source.refresh()
-        if self._source.problem not in ("", before):
-            self._node.get_logger().info(self._source.problem)
+        topics = self._setup().topics
+        try:
+            self._frames.refresh(topics)
+            self._source.refresh(topics)
+        # DDS refuses some subscriptions, and this runs in the executor, which would end.
+        except Exception as error:
+            self._source.problem = f"cannot subscribe: {_in_words(error)}"
+            if self._node.context.ok() and self._throttle.allows(error):
+                self._node.get_logger().error(self._source.problem)
 
     def _report(self) -> None:
-        name = self._node.get_fully_qualified_name()
-        status = self._health.report(name, self._source.topic, self._source.problem)
+        name, source = self._node.get_fully_qualified_name(), self._source
+        status = self._health.report(name, source.topic, source.problem or self._tracker.problem)
         message = DiagnosticArray(status=[status])
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._diagnostics.publish(message)
+
+
+def _in_words(error: Exception) -> str:
+    return str(error) if isinstance(error, ValueError) else repr(error)

@@ -23,12 +23,13 @@ class Worker(Generic[Frame]):
             self._changed.notify()
         return displaced is not None
 
-    def stop(self) -> None:
-        """Returns once the frame in hand is finished."""
+    def stop(self, patiently: bool) -> None:
+        """If `patiently`, returns once the frame in hand is finished."""
         with self._changed:
             self._stopping = True
             self._changed.notify()
-        self._thread.join()
+        if patiently:
+            self._thread.join()
 
     def _run(self) -> None:
         while True:
@@ -38,3 +39,4 @@ class Worker(Generic[Frame]):
                 if self._stopping or frame is None:
                     return
             self._work(frame)
+            del frame  # It may be large, and the next may be long in coming.

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from pc_perception.cloud import Cloud
 from pc_perception.mounting import Mounting
 from pc_perception.ops.jit import kernel
+from pc_perception.segmentation.members import find_members
 
 YAW_STEPS = 45
 POINTS_FOR_YAW = 96
@@ -28,19 +29,15 @@ class Box(NamedTuple):
 
 
 def find_boxes(cloud: Cloud, mounting: Mounting) -> list[Box]:
-    assert cloud.instance is not None
-    members = np.flatnonzero((cloud.instance > 0) & cloud.is_evidence())
-    if len(members) == 0:
+    ids, rows, starts, counts = find_members(cloud)
+    if len(ids) == 0:
         return []
-    objects = cloud[members[np.argsort(cloud.instance[members], kind="stable")]]
-    assert objects.instance is not None and objects.label is not None
-    assert objects.confidence is not None
-    ids, starts, counts = np.unique(objects.instance, return_index=True, return_counts=True)
-    centres, yaws, sizes = _fit(mounting.from_sensor(objects.xyz), starts, counts)
+    assert cloud.label is not None and cloud.confidence is not None
+    centres, yaws, sizes = _fit(mounting.from_sensor(cloud.xyz.take(rows, axis=0)), starts, counts)
     turns = Rotation.from_matrix(mounting.rotation.T) * Rotation.from_euler("z", yaws[:, None])
-    scores = np.add.reduceat(objects.confidence, starts) / counts
+    scores = np.add.reduceat(cloud.confidence.take(rows), starts) / counts
     poses = mounting.to_cloud_frame(centres), turns.as_quat(), sizes
-    columns = ids, objects.label[starts], scores, counts, *poses
+    columns = ids, cloud.label[rows[starts]], scores, counts, *poses
     return list(map(Box, *(column.tolist() for column in columns)))
 
 

@@ -8,6 +8,7 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import PointCloud2
@@ -61,17 +62,36 @@ class Probe:
         self.idle(0.3)
         return publisher
 
-    def send(self, publisher, cloud):
-        header = Header(frame_id="sensor")
-        header.stamp.sec = next(self.stamps)
+    def send(self, publisher, cloud, frame="sensor", tenths=None):
+        header = Header(frame_id=frame)
+        seconds, tenths = divmod(next(self.stamps) if tenths is None else tenths, 10)
+        header.stamp.sec, header.stamp.nanosec = seconds, tenths * 100_000_000
         publisher.publish(serialised_cloud(cloud, header))
         return header
+
+    def served(self, publisher, heard, cloud, **options):
+        """The answer to that cloud."""
+        heard.clear()
+        header = self.send(publisher, cloud, **options)
+        return self.until(lambda: [each for each in heard if each.header == header])[0]
+
+    def set(self, name, **values):
+        """Why the node refused, or nothing."""
+        parameters = [Parameter(k, value=v).to_parameter_msg() for k, v in values.items()]
+        service = f"{name}/set_parameters_atomically"
+        result = self.call(SetParametersAtomically, service, parameters=parameters).result
+        assert result.successful != bool(result.reason)
+        return result.reason
+
+    def says(self, name, words):
+        return self.until(lambda: words in self.diagnostics(name)["message"], seconds=20)
 
     def call(self, kind, service, **request):
         client = self.node.create_client(kind, service)
         self.until(client.service_is_ready)
         answer = client.call_async(kind.Request(**request))
         self.until(answer.done)
+        self.node.destroy_client(client)
         return answer.result()
 
     def change(self, name, transition):

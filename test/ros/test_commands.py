@@ -11,7 +11,9 @@ import pytest
 from ament_index_python import get_package_prefix
 from matplotlib.image import imread
 
+from pc_perception.cloud import Cloud, concatenate
 from pc_perception.io import kitti
+from pc_perception.io.drives import find_drive
 
 PROGRAM = [sys.executable, "-m", "pc_perception"]
 
@@ -35,7 +37,7 @@ def run(probe, tmp_path):
 
 
 def test_a_real_drive_comes_out_dense_and_labelled(probe, run, data):
-    sizes = [len(kitti.read_scan(path)) for _, path in kitti.drive(data / "kitti-raw")]
+    sizes = [len(kitti.read_scan(path)) for path, _ in find_drive(data / "kitti-raw")]
     heard = probe.listen("labelled")
     run("pipeline")
     # Slow enough for a loaded machine: this checks delivery, not speed.
@@ -66,13 +68,25 @@ def test_play_publishes_an_odometry_sequence_in_order(probe, run, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_node_exits_cleanly_in_mid_frame(probe, run, scan, number):
-    node = run("segment", ros=["-p", "input_topic:=points"], stderr=subprocess.PIPE, text=True)
-    probe.send(probe.connected(probe.publisher()), scan)
-    probe.idle(0.05)
+def test_a_node_exits_cleanly_without_waiting_for_a_long_frame(probe, run, scan, number):
+    options = ["-p", "input_topic:=points", "-p", "method:=jsis3d"]
+    node, heard = run("segment", ros=options, stderr=subprocess.PIPE), probe.listen("labelled")
+    town = concatenate([Cloud(scan.xyz - (0, 60 * row, 0)) for row in range(-3, 4)])
+    probe.send(probe.connected(probe.publisher()), town)
+    probe.idle(0.5)
     node.send_signal(number)
-    assert "Traceback" not in node.communicate(timeout=30)[1]
+    node.send_signal(number)
+    assert b"Traceback" not in node.communicate(timeout=30)[1]
     assert node.returncode == 0
+    probe.idle(0.2)
+    assert not heard
+
+
+def test_a_node_that_is_started_with_a_bad_value_says_why_and_stops(run):
+    node = run("upsample", ros=["-p", "ratio:=99"], stderr=subprocess.PIPE, text=True)
+    (line,) = node.communicate(timeout=60)[1].splitlines()
+    assert "ratio" in line and "16" in line
+    assert node.returncode == 1
 
 
 def test_rviz_opens_in_the_frame_of_the_clouds(probe, run, small_scan, tmp_path):

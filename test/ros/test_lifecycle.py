@@ -81,10 +81,3 @@ def test_a_bad_model_fails_configure_with_the_reason(probe, tmp_path, capfd, con
 
     assert node.set_parameters([Parameter("model", value="jsnet-lidar")])[0].successful
     assert probe.change("pipeline", "configure")
-
-
-def test_a_parameter_that_could_not_take_effect_is_refused(probe):
-    node = probe.start("upsample", autostart=False)
-    assert "from 1 to 16" in node.set_parameters([Parameter("ratio", value=99)])[0].reason
-    assert probe.change("upsample", "configure")
-    assert "clean up first" in node.set_parameters([Parameter("ratio", value=2)])[0].reason

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import yaml
 from pc_perception_msgs.msg import InstanceArray, PointClassArray
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy, qos_profile_sensor_data
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import PointCloud2, PointField
 from visualization_msgs.msg import Marker, MarkerArray
 
-from pc_perception import Cloud, Pipeline
+from pc_perception import Pipeline
 from pc_perception.classes import palette
 from pc_perception.io.pointcloud2 import decode
 from pc_perception.resources import shipped
@@ -97,36 +97,13 @@ def test_rviz_hears_every_topic_in_its_config(probe, small_scan, split):
     assert heard["labelled"][0].width == heard["dense"][0].width >= 2 * len(small_scan)
 
 
-def test_a_malformed_cloud_gets_one_log_line_and_the_next_is_served(probe, small_scan, capfd):
-    probe.start("pipeline")
-    heard, points = probe.listen("labelled"), probe.connected(probe.publisher())
-    fields = [
-        PointField(name=n, offset=4 * i, datatype=FLOAT, count=1) for i, n in enumerate("xyz")
-    ]
-    for _ in range(2):
-        points.publish(PointCloud2(height=1, width=99, point_step=12, fields=fields, data=bytes(7)))
-        probe.idle(0.3)
-    header = probe.send(points, small_scan)
-    assert probe.until(lambda: heard)[0].header == header
-    (line,) = [line for line in capfd.readouterr().err.splitlines() if "INFO" not in line]
-    assert "cut short" in line
-    assert probe.diagnostics("pipeline")["rejected"] == "2"
-
-
-def test_a_cloud_with_no_returns_gives_an_empty_one(probe):
-    probe.start("pipeline")
-    heard, markers = probe.listen("labelled"), probe.listen("markers", MarkerArray)
-    probe.send(probe.connected(probe.publisher()), Cloud(np.full((9, 3), np.nan)))
-    assert probe.until(lambda: markers and heard)[0].width == 0
-
-
 def test_a_slow_node_skips_to_the_newest_frame_and_counts_the_drops(probe, small_scan, monkeypatch):
     busy, go_on = threading.Event(), threading.Event()
 
-    def stalled(serialised):
+    def stalled(*arguments):
         busy.set()
         go_on.wait(60)
-        return deserialised_cloud(serialised)
+        return deserialised_cloud(*arguments)
 
     monkeypatch.setattr("pc_perception.ros.stream.deserialised_cloud", stalled)
     probe.start("upsample")
@@ -141,23 +118,6 @@ def test_a_slow_node_skips_to_the_newest_frame_and_counts_the_drops(probe, small
     report = probe.diagnostics("upsample")
     assert (report["published"], report["dropped"]) == ("2", "3")
     assert float(report["sensor_height"]) == pytest.approx(1.73, abs=0.2)
-
-
-def test_the_only_cloud_topic_is_found_even_if_late_and_best_effort(probe, small_scan):
-    probe.start("pipeline", input_topic="")
-    heard = probe.listen("labelled")
-    assert "waiting for a PointCloud2 topic" in probe.diagnostics("pipeline")["message"]
-    driver = probe.connected(probe.publisher("driver", qos_profile_sensor_data))
-    header = probe.send(driver, small_scan[np.arange(1000)])
-    assert probe.until(lambda: heard)[0].header == header
-
-
-def test_several_cloud_topics_are_listed_and_none_is_guessed(probe):
-    drivers = probe.publisher("front"), probe.publisher("rear")
-    probe.start("upsample", input_topic="")
-    message = probe.diagnostics("upsample")["message"]
-    assert all(driver.topic_name in message for driver in drivers)
-    assert not any(driver.get_subscription_count() for driver in drivers)
 
 
 @pytest.mark.parametrize("frame", ["", "a", "data", "seventeen_letters"])

@@ -1,0 +1,1 @@
+"""Object ids that last from one cloud to the next, and velocities."""
