@@ -1,6 +1,6 @@
 IN_VENV := . .venv/bin/activate &&
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint docs
 setup: .venv/.ready
 
 .venv/.ready: scripts/setup.sh setup.py $(wildcard requirements/* pc_perception_msgs/msg/*)
@@ -15,3 +15,6 @@ test: setup
 
 lint: setup
 	$(IN_VENV) ruff check && ruff format --check && mypy
+
+docs: setup
+	$(IN_VENV) python scripts/parameters_page.py > docs/parameters.md

@@ -16,10 +16,12 @@ setup(
     install_requires=[
         "charset-normalizer>=3",  # for trimesh, on meshes whose comments are not UTF-8
         "matplotlib>=3.7",
+        "mcap>=1.2",
         "numba>=0.60",
         "numpy>=1.26",
         "pypcd4>=1.4",
         "pyyaml>=5.4",
+        "rosbags>=0.11",
         "rtree>=1.0",  # for trimesh's distances to a mesh
         "safetensors>=0.4",
         "scipy>=1.13",

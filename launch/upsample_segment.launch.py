@@ -31,7 +31,7 @@ PARAMETERS = {
 ARGUMENTS = {
     "split": ("false", "Run `upsample` and `segment` in place of `pipeline`."),
     "rviz": ("true", "Open RViz."),
-    "bag": ("", "A KITTI drive to play once the nodes are active."),
+    "bag": ("", "A KITTI drive, a folder of clouds or a bag, to play once the nodes are active."),
     "namespace": (PACKAGE, "Of the nodes and their topics."),
     "params_file": ("", "A ROS parameter file for the nodes."),
 }
@@ -60,6 +60,8 @@ def start(context: LaunchContext) -> list[Action]:
             "--topic",
             topic,
         ]
+        if given["fixed_frame"]:
+            play += ["--fixed-frame", given["fixed_frame"]]
         if flag(given["split"]):
             play += ["--wait-for", f"{namespace}/dense"]
         actions.append(ExecuteProcess(cmd=play, name="play", output="screen"))

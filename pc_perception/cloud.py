@@ -16,6 +16,8 @@ DTYPES = {
     "instance": np.uint32,
     "confidence": np.float32,
 }
+# In metres: where float32 begins to round by over a millimetre, and where maps end.
+FAR, BEYOND_ANY_MAP = 2**15, 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,7 @@ class Cloud:
     def __post_init__(self) -> None:
         if np.ndim(self.xyz) != 2:
             raise ValueError(f"xyz must be N×3, not of shape {np.shape(self.xyz)}")
+        _check_not_far_out(np.asarray(self.xyz))
         for name, values in self.arrays().items():
             array: np.ndarray = np.ascontiguousarray(values, DTYPES[name])
             shape = (len(self), 3) if name in ("xyz", "rgb") else (len(self),)
@@ -75,6 +78,21 @@ class Cloud:
         """This cloud without its no-return points."""
         real = self.has_return()
         return self if real.all() else self[real]
+
+
+def _check_not_far_out(xyz: np.ndarray) -> None:
+    """A cloud that is merely large, as one in millimetres is, would gain nothing from a shift."""
+    if xyz.dtype == np.float32 or not (np.abs(xyz) > FAR).any():
+        return
+    largest = np.abs(xyz).max(axis=1)
+    places = xyz[(largest > 0) & (largest < BEYOND_ANY_MAP)]
+    if len(places) and np.abs(places.astype(np.float32) - places).max() > 1e-3:
+        low, middle, high = np.quantile(places, [0.1, 0.5, 0.9], axis=0)
+        if np.abs(middle).max() > max(FAR, 8 * (high - low).max()):
+            raise ValueError(
+                "the cloud lies too far out for float32, which would round it: subtract its "
+                f"centre first, which is about {', '.join(f'{each:.0f}' for each in middle)}"
+            )
 
 
 def concatenate(clouds: Sequence[Cloud]) -> Cloud:

@@ -1,6 +1,7 @@
 """A preset is a YAML file of settings that suit one kind of sensor."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import yaml
@@ -9,8 +10,16 @@ from pc_perception import resources
 from pc_perception.settings import PipelineSettings, make_settings
 
 
-def preset_settings(name: str | os.PathLike[str], /, **overrides: Any) -> PipelineSettings:
-    return make_settings(PipelineSettings, read_preset(name) | overrides)
+def preset_settings(
+    name: str | os.PathLike[str], method: str = "jsnet", /, **overrides: Any
+) -> PipelineSettings:
+    """Shipped models are named for their method, as `jsnet-lidar` is."""
+    settings = make_settings(PipelineSettings, read_preset(name) | overrides)
+    if method == "jsnet" or "model" in overrides:
+        return settings
+    if settings.model not in resources.shipped_names("models", ".safetensors"):
+        raise ValueError(f"{name} has its own model, which `method` cannot replace")
+    return replace(settings, model=f"{method}-{settings.model.partition('-')[2]}")
 
 
 def read_preset(name: str | os.PathLike[str]) -> dict[str, Any]:

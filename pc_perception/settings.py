@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar, get_args, get_type_hints
@@ -155,3 +156,15 @@ class ObstacleSettings(Settings):
     free_confidence: float = setting(
         0.6, "A point of such a class with less confidence is an obstacle all the same.", (0, 1)
     )
+
+
+@dataclass(frozen=True)
+class PublishingSettings(Settings):
+    topic: str = setting("/points", "The topic of the clouds.")
+    frame: str = setting("", "Their frame id. Empty: a bag's own, or velodyne.")
+    fixed_frame: str = setting("odom", "The TF frame of a drive's poses. Empty: leave them out.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", self.topic, re.ASCII):
+            raise ValueError(f"topic must be a ROS name such as /points, not {self.topic!r}")

@@ -18,6 +18,7 @@ from pc_perception.segmentation.segmenter import Segmenter, load_network
 from pc_perception.segmentation.tracking.tracker import Tracker
 from pc_perception.settings import PipelineSettings
 from pc_perception.stopwatch import Stopwatch
+from pc_perception.upsampling.objects.generator import ObjectGenerator
 from pc_perception.upsampling.upsampler import Upsampler
 
 # The settings that only loading again can change.
@@ -37,6 +38,13 @@ class Stage(NamedTuple):
     def classes(self) -> tuple[PointClass, ...]:
         """Empty if it does not segment."""
         return () if isinstance(self.work, Upsampler) else self.work.classes
+
+    @property
+    def minds_range(self) -> bool:
+        """A model for objects takes a cloud of any size, anywhere."""
+        return not (
+            isinstance(self.work, Upsampler) and isinstance(self.work.model, ObjectGenerator)
+        )
 
     def __call__(
         self, cloud: Cloud, timed: Stopwatch | None = None, rough_up: np.ndarray | None = None

@@ -12,6 +12,7 @@ os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
+os.environ["MPLBACKEND"] = "agg"
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 

@@ -141,7 +141,7 @@ def test_a_box_fits_the_two_visible_sides_of_a_car():
     assert (Rotation.from_quat(box.orientation) * turn.inv()).magnitude() < 0.03
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tracking.md"])
 def test_the_manuals_examples_run(page, scan, tmp_path, monkeypatch):
     text = (Path(__file__).parents[1] / page).read_text()
     monkeypatch.chdir(tmp_path)

@@ -1,13 +1,10 @@
 import ast
+import re
 import subprocess
 import sys
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
-
-from pc_perception.ros.settings import StartSettings, TopicSettings
-from pc_perception.settings import PipelineSettings
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "pc_perception"
@@ -16,7 +13,8 @@ ROWS = [
     {"__main__"},
     {"cli"},
     {"bench"},
-    {"ros", "training"},
+    {"ros", "training", "offline"},
+    {"viewing"},
     {"stages"},
     {"__init__"},
     {"pipeline"},
@@ -67,12 +65,21 @@ def test_training_needs_no_ros():
     assert "rclpy" not in modules_after(f"import {names}")
 
 
-@pytest.mark.parametrize("settings", [StartSettings, TopicSettings, PipelineSettings])
-def test_the_manual_lists_every_parameter_as_declared(settings):
-    page = (ROOT / "docs" / "ros.md").read_text()
-    for each in fields(settings):
-        default = "" if each.default in (None, "") else f"`{str(each.default).lower()}`"
-        assert f"| `{each.name}` | {default} | {each.metadata['description']}" in page
+def test_the_page_of_parameters_is_up_to_date():
+    command = [sys.executable, ROOT / "scripts" / "parameters_page.py"]
+    page = (ROOT / "docs" / "parameters.md").read_text()
+    assert subprocess.check_output(command, text=True) == page, "run `make docs`"
+
+
+def test_every_link_of_the_manual_leads_somewhere():
+    for page in ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md"):
+        for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in anchors, f"{page.name}: {name}#{anchor}"
 
 
 def test_every_shipped_model_is_small_and_has_a_card():

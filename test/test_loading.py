@@ -101,6 +101,13 @@ def test_a_bad_setting_is_refused(settings, cause):
         Pipeline.load("lidar", **settings)
 
 
+def test_a_cloud_refuses_to_round_map_coordinates_but_takes_millimetres():
+    xyz = np.random.default_rng(0).uniform(-90, 90, (99, 3))
+    with pytest.raises(ValueError, match=r"too far out.*, 542[78]"):
+        Cloud(xyz + np.array([456_000, 5_428_000, 0]))
+    assert len(Cloud(1000 * xyz)) == 99
+
+
 def test_a_cloud_checks_its_shapes():
     with pytest.raises(ValueError, match="xyz must have shape"):
         Cloud(np.ones((5, 4)))

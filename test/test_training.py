@@ -15,6 +15,7 @@ from pc_perception import Cloud, Segmenter, Upsampler
 from pc_perception.classes import ROOM_CLASSES, STREET_CLASSES
 from pc_perception.cli import main
 from pc_perception.io import kitti
+from pc_perception.io.files import read_cloud
 from pc_perception.model_file import save_model
 from pc_perception.training import segmenter_task
 from pc_perception.training.evaluation import score_segmenter
@@ -263,7 +264,7 @@ def test_evaluate_writes_labels_that_read_back_as_its_result(streets, segmenter,
     command = ["evaluate", "segmenter", str(tmp_path / "11"), f"--out={tmp_path / 'out'}"]
     assert main(command) == 0
     raw = np.fromfile(tmp_path / "out/sequences/11/predictions/000000.label", "<u4")
-    expected = segmenter(kitti.read_scan(scan))
+    expected = segmenter(read_cloud(scan))
     np.testing.assert_array_equal(kitti.LABEL_OF_RAW_ID[raw & 0xFFFF], expected.label)
     np.testing.assert_array_equal(raw >> 16, expected.instance)
     assert main(command) == 1

@@ -29,7 +29,7 @@ class Inputs(NamedTuple):
 
 def make_inputs(drive: Path | None, depth: Path | None, settings: BenchSettings) -> Inputs:
     if drive:
-        scans = [kitti.read_scan(scan.path) for scan in find_drive(drive)[: settings.frames]]
+        scans = [read_cloud(scan.path) for scan in find_drive(drive)[: settings.frames]]
         sparse = [scan[kitti.rings(scan) % 4 == 0] for scan in scans]
     else:
         scans = [Cloud(scan.xyz, scan.intensity) for scan in simulated_drive(settings.frames, 0)]

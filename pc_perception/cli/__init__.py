@@ -5,10 +5,11 @@ A command imports its work inside `run`, so that `--help` is instant and needs n
 
 import argparse
 import gc
+import signal
 import sys
 from collections.abc import Sequence
 
-from pc_perception.cli import bench, demo, evaluate, node, play, run, train
+from pc_perception.cli import bench, convert, demo, evaluate, node, play, run, train, view
 from pc_perception.ros.memory import keep_freed_memory
 
 COMMANDS = {
@@ -16,11 +17,14 @@ COMMANDS = {
     "node": node,
     "play": play,
     "run": run,
+    "convert": convert,
+    "view": view,
     "train": train,
     "evaluate": evaluate,
     "bench": bench,
 }
-STREAMING = "demo", "node", "play", "bench"
+STREAMING = "demo", "node", "play", "run", "bench"
+WRITING = "run", "convert", "view"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,10 +40,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000)
     if options.command in STREAMING:
         keep_freed_memory()
+    if options.command in WRITING:
+        # So that half-written files are cleared away, as on Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         COMMANDS[options.command].run(options)
     except (OSError, ValueError) as error:
         print(f"pc-perception: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("pc-perception: there is not enough memory for this input", file=sys.stderr)
         return 1
     except ModuleNotFoundError as error:
         print(f"pc-perception: {error}. {_how_to_get(error.name)}", file=sys.stderr)

@@ -27,8 +27,8 @@ def run(options: argparse.Namespace) -> None:
     from pc_perception.classes import STREET_CLASSES
     from pc_perception.cloud import Cloud
     from pc_perception.ros.round_trip import running_node
-    from pc_perception.training.picture import save_before_and_after
     from pc_perception.training.simulator.lidar import simulated_drive
+    from pc_perception.viewing.before_and_after import save_before_and_after
 
     settings = read_settings(options, DemoSettings)
     print(f"Simulating {settings.frames} scans of a 64-beam LiDAR.", flush=True)

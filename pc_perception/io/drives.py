@@ -6,6 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from pc_perception.io.files import in_order
+
 Value = TypeVar("Value")
 
 SCAN_PERIOD = 0.1
@@ -28,11 +30,13 @@ def find_drive(folder: Path) -> list[Scan]:
     """The scans of the one raw drive or odometry sequence in `folder`."""
     scan_folders = list(_scan_folders(folder))
     if not scan_folders:
-        raise FileNotFoundError(f"{folder} holds no KITTI scans (.bin files)")
+        raise FileNotFoundError(
+            f"{folder} holds no cloud files, no bag, and no KITTI scans below it"
+        )
     if len(scan_folders) > 1:
         listed = "".join(f"\n  {each}" for each in scan_folders)
         raise ValueError(f"{folder} holds several drives; name one of them:{listed}")
-    paths = sorted(scan_folders[0].absolute().glob("[!.]*.bin"))
+    paths = in_order(scan_folders[0].absolute().glob("[!.]*.bin"))
     return list(map(Scan, paths, _stamps(paths)))
 
 

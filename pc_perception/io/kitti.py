@@ -7,6 +7,7 @@ import numpy as np
 
 from pc_perception.classes import STREET_LABEL
 from pc_perception.cloud import Cloud
+from pc_perception.io.files import read_cloud
 
 VALIDATION_SEQUENCE = "08"
 FIRST_MOVING_ID = 252
@@ -38,17 +39,9 @@ for _name, _ids in RAW_IDS.items():
     LABEL_OF_RAW_ID[list(_ids)] = STREET_LABEL[_name]
 
 
-def read_scan(path: Path, columns: int = 4) -> Cloud:
-    """Rows of float32 that start with x, y, z and intensity."""
-    if path.stat().st_size % (4 * columns):
-        raise ValueError(f"{path} is cut short, or is not rows of {columns} float32 values")
-    rows = np.fromfile(path, "<f4").reshape(-1, columns)
-    return Cloud(rows[:, :3], rows[:, 3])
-
-
 def read_labelled_scan(path: Path) -> tuple[Cloud, np.ndarray]:
     """The scan with its truth, and the whole 32-bit labels, which tell PQ's segments apart."""
-    cloud = read_scan(path)
+    cloud = read_cloud(path)
     raw = np.fromfile(label_path(path), "<u4")
     if len(raw) != len(cloud):
         raise ValueError(f"{label_path(path)} has {len(raw)} labels for {len(cloud)} points")

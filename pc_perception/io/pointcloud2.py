@@ -36,13 +36,22 @@ def decode(message: Any) -> Cloud:
     )
 
 
-def describe_fields(layout: np.dtype) -> list[dict[str, Any]]:
-    """The arguments of a PointField for each field of a record."""
+def describe_cloud(cloud: Cloud, records: np.ndarray, point_field: Any) -> dict[str, Any]:
+    """The arguments of a PointCloud2 of the cloud's records, but for the header and the data."""
     codes = {np.dtype(kind): code for code, kind in DATATYPES.items()}
-    return [
-        {"name": name, "offset": offset, "datatype": codes[kind], "count": 1}
-        for name, (kind, offset, *_) in (layout.fields or {}).items()
+    fields = [
+        point_field(name=name, offset=offset, datatype=codes[kind], count=1)
+        for name, (kind, offset, *_) in (records.dtype.fields or {}).items()
     ]
+    return {
+        "height": 1,
+        "width": len(records),
+        "fields": fields,
+        "is_bigendian": False,
+        "point_step": records.itemsize,
+        "row_step": records.nbytes,
+        "is_dense": bool(np.isfinite(cloud.xyz).all()),
+    }
 
 
 def _layout(message: Any) -> np.dtype:

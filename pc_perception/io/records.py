@@ -1,10 +1,13 @@
 """Clouds as rows of named fields, which is how PointCloud2, PCD and NPY hold them."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from pc_perception.cloud import Cloud
+from pc_perception.classes import INSTANCE_PALETTE, PointClass, instance_shade, palette
+from pc_perception.cloud import DTYPES, Cloud
 
 INTENSITY_NAMES = (
     "intensity",
@@ -20,8 +23,9 @@ CHANNEL_NAMES = ("red", "green", "blue"), ("r", "g", "b")
 RESULT_NAMES = "label", "instance", "confidence"
 KNOWN_NAMES = {*"xyz", *INTENSITY_NAMES, *COLOUR_NAMES, *RESULT_NAMES, "generated"}
 KNOWN_NAMES.update(*CHANNEL_NAMES)
-# In metres. Farther out than any map's coordinates go, a value is a driver's mark for no return.
-LARGEST_ROUNDING, FARTHEST_PLACE = 1e-3, 1e8
+# What labelling tools and ParaView call our fields.
+SYNONYMS = {"class": "label", "classification": "label", "semantic": "label", "object": "instance"}
+SYNONYMS |= {"points:0": "x", "points:1": "y", "points:2": "z"}
 
 
 def as_records(fields: dict[str, np.ndarray]) -> np.ndarray:
@@ -40,11 +44,62 @@ def from_records(records: np.ndarray) -> Cloud:
 
     with np.errstate(over="ignore", invalid="ignore"):
         return Cloud(
-            _in_float32(np.column_stack([records[axis] for axis in "xyz"])),
+            np.column_stack([records[axis] for axis in "xyz"]),
             intensity=first_of(INTENSITY_NAMES),
             rgb=_colour(records, first_of(COLOUR_NAMES)),
             **{name: first_of([name]) for name in (*RESULT_NAMES, "generated")},
         )
+
+
+def our_name(name: str) -> str:
+    """What a tool or a person called a field, as we call it: `"X (m)"` is `x`."""
+    name = re.sub(r"[(\[].*|_m$", "", name.strip(' "').lower()).strip()
+    name = re.sub(r"^(scalar_|diffuse_|(point|pos|position)[._ ])", "", name)
+    return SYNONYMS.get(name, name)
+
+
+def name_columns(rows: np.ndarray) -> np.ndarray:
+    """For rows with no header: x y z, then intensity, a colour, or both. Others are left out."""
+    width, last = rows.shape[1], rows[:, -3:]
+    is_bytes = np.array_equal(last, np.rint(last.clip(0, 255))) and last.max(initial=0) > 1
+    names = ["x", "y", "z"]
+    if width in (4, 5) or (width == 7 and is_bytes):
+        names.append("intensity")
+    if width in (6, 7) and is_bytes:
+        names += CHANNEL_NAMES[0]
+    return as_records(dict(zip(names, rows.T, strict=False)))
+
+
+def to_columns(
+    cloud: Cloud, by_channel: bool = False, packed_colour: np.ndarray | None = None
+) -> dict[str, np.ndarray]:
+    """Every field that the cloud has. `packed_colour` takes the place of its own."""
+    colour = {}
+    if cloud.rgb is not None and by_channel:
+        colour = dict(zip(CHANNEL_NAMES[0], cloud.rgb.T, strict=True))
+    elif packed_colour is not None:
+        colour = {"rgb": packed_colour}
+    elif cloud.rgb is not None:
+        colour = {"rgb": pack_colour(cloud.rgb)}
+    generated = None if cloud.generated is None else cloud.generated.view(np.uint8)
+    fields = dict(zip("xyz", cloud.xyz.T, strict=True)) | {"intensity": cloud.intensity} | colour
+    fields |= {"generated": generated} | {name: getattr(cloud, name) for name in RESULT_NAMES}
+    return {name: column for name, column in fields.items() if column is not None}
+
+
+def as_labelled_topic(
+    cloud: Cloud, classes: Sequence[PointClass], colour: str
+) -> tuple[Cloud, np.ndarray]:
+    """With every field present, so that the topic's layout never changes, and its packed colour."""
+    assert cloud.label is not None and cloud.instance is not None
+    if colour == "camera" and cloud.rgb is not None:
+        packed = pack_colour(cloud.rgb)
+    elif colour == "instance":
+        packed = pack_colour(INSTANCE_PALETTE).take(instance_shade(cloud.instance))
+    else:
+        packed = pack_colour(palette(classes)).take(cloud.label)
+    absent = {"intensity", "generated"} - cloud.arrays().keys()
+    return replace(cloud, **{name: np.zeros(len(cloud), DTYPES[name]) for name in absent}), packed
 
 
 def to_records(cloud: Cloud, packed_colour: np.ndarray | None = None) -> np.ndarray:
@@ -52,16 +107,7 @@ def to_records(cloud: Cloud, packed_colour: np.ndarray | None = None) -> np.ndar
 
     `packed_colour` takes the place of the cloud's own.
     """
-    if packed_colour is None and cloud.rgb is not None:
-        packed_colour = pack_colour(cloud.rgb)
-    fields = (
-        dict(zip("xyz", cloud.xyz.T, strict=True))
-        | vars(cloud)
-        | {"xyz": None, "rgb": packed_colour}
-    )
-    columns = {name: column for name, column in fields.items() if column is not None}
-    if cloud.generated is not None:
-        columns["generated"] = cloud.generated.view(np.uint8)
+    columns = to_columns(cloud, packed_colour=packed_colour)
     layout = np.dtype([(name, column.dtype) for name, column in columns.items()], align=True)
     records = np.empty(len(cloud), layout)
     # A block at a time, so that each row is still in the cache when its next field is written.
@@ -78,18 +124,6 @@ def pack_colour(rgb: np.ndarray) -> np.ndarray:
     packed = np.zeros((len(rgb), 4), np.uint8)
     packed[:, 2], packed[:, 1], packed[:, 0] = rgb.T
     return packed.view("<f4")[:, 0]
-
-
-def _in_float32(xyz: np.ndarray) -> np.ndarray:
-    rounded = xyz.astype(np.float32, copy=False)
-    if rounded is not xyz:
-        far = xyz[np.abs(rounded - xyz) > LARGEST_ROUNDING]
-        if len(far := far[np.abs(far) < FARTHEST_PLACE]):
-            raise ValueError(
-                f"the cloud lies too far out for float32, which would round {far[0]:.3f}: "
-                "subtract its centre first"
-            )
-    return rounded
 
 
 def _colour(records: np.ndarray, packed: np.ndarray | None) -> np.ndarray | None:

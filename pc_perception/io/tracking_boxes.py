@@ -9,7 +9,7 @@ import numpy as np
 from pc_perception.classes import STREET_LABEL
 from pc_perception.cloud import Cloud
 from pc_perception.io.drives import read_calibration
-from pc_perception.io.kitti import read_scan
+from pc_perception.io.files import read_cloud
 
 CLASS_OF_TYPE = {"Car": "car", "Van": "car", "Pedestrian": "person", "Cyclist": "person"}
 # In metres: the boxes are tight at the sides, and their lowest part holds the road.
@@ -33,7 +33,7 @@ class TrackingBoxes:
 
     def labelled(self, scan: Path) -> Cloud:
         """Points in no box are unlabelled."""
-        cloud = read_scan(scan)
+        cloud = read_cloud(scan)
         in_camera = cloud.xyz @ self._to_camera[:3, :3].T + self._to_camera[:3, 3]
         labels, instances = np.zeros((2, len(cloud)))
         for number, (label, box) in self._boxes[int(scan.stem)].items():

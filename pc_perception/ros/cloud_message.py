@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 
 from pc_perception.cloud import Cloud
 from pc_perception.io.cdr import read_cloud_message
-from pc_perception.io.pointcloud2 import decode, describe_fields
+from pc_perception.io.pointcloud2 import decode, describe_cloud
 from pc_perception.io.records import to_records
 
 PLACEHOLDER = b"data"
@@ -34,16 +34,8 @@ def serialised_cloud(
     rclpy is five times slower than a copy at serialising points, so it does only the rest.
     """
     records = to_records(cloud, packed_colour)
-    outline = PointCloud2(
-        header=header,
-        height=1,
-        width=len(records),
-        fields=[PointField(**field) for field in describe_fields(records.dtype)],
-        point_step=records.itemsize,
-        row_step=records.nbytes,
-        data=array.array("B", PLACEHOLDER),
-        is_dense=bool(np.isfinite(cloud.xyz).all()),
-    )
+    described = describe_cloud(cloud, records, PointField)
+    outline = PointCloud2(header=header, data=array.array("B", PLACEHOLDER), **described)
     sequence = struct.pack("=I", len(PLACEHOLDER)) + PLACEHOLDER
     before, _, after = serialize_message(outline).rpartition(sequence)
     return b"".join([before, struct.pack("=I", records.nbytes), records.data, after])

@@ -23,7 +23,7 @@ def ros_running(arguments: Sequence[str] = ()) -> Iterator[None]:
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, interrupt)
     try:
-        rclpy.init(args=list(arguments))
+        _start(arguments)
         yield
     except KeyboardInterrupt:
         pass
@@ -34,3 +34,10 @@ def ros_running(arguments: Sequence[str] = ()) -> Iterator[None]:
     finally:
         is_stopping = True
         rclpy.try_shutdown()
+
+
+def _start(arguments: Sequence[str]) -> None:
+    try:
+        rclpy.init(args=list(arguments))
+    except RuntimeError as error:
+        raise ValueError(f"ROS cannot start with these arguments: {error}") from error

@@ -4,12 +4,10 @@ It works without tf2_ros, and then knows nothing.
 """
 
 import threading
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.subscription import Subscription
@@ -17,18 +15,18 @@ from rclpy.time import Time
 from scipy.spatial.transform import Rotation
 from std_msgs.msg import Header
 
+from pc_perception.io.recording import MOVING_TF, STATIC_TF
 from pc_perception.ros.settings import TopicSettings
 
 try:
     import tf2_ros
     from tf2_msgs.msg import TFMessage
 except ImportError:
-    tf2_ros = None
+    tf2_ros = TFMessage = None
 
-MOVING, STATIC = "/tf", "/tf_static"
 QOS = {
-    MOVING: QoSProfile(depth=100),
-    STATIC: QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
+    MOVING_TF: QoSProfile(depth=100),
+    STATIC_TF: QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL),
 }
 LATEST = Time()
 # In seconds: odometry may come a little after its cloud, and a larger step back is a new replay.
@@ -47,8 +45,8 @@ class Frames:
     def refresh(self, settings: TopicSettings) -> None:
         """Python is slow to read a robot's whole `/tf`, so that waits for a `fixed_frame`."""
         if self._buffer:
-            self._listen(STATIC, bool(settings.fixed_frame or settings.base_frame))
-            self._listen(MOVING, bool(settings.fixed_frame))
+            self._listen(STATIC_TF, bool(settings.fixed_frame or settings.base_frame))
+            self._listen(MOVING_TF, bool(settings.fixed_frame))
 
     def close(self) -> None:
         for topic in QOS:
@@ -96,7 +94,7 @@ class Frames:
 
     def _store(self, topic: str, message: Any) -> None:
         for transform in message.transforms:
-            if topic == STATIC:
+            if topic == STATIC_TF:
                 self._buffer.set_transform_static(transform, topic)
                 continue
             child, second = transform.child_frame_id, transform.header.stamp.sec
@@ -107,23 +105,6 @@ class Frames:
             self._buffer.set_transform(transform, topic)
         with self._arrived:
             self._arrived.notify_all()
-
-
-def pose_publisher(node: Node, fixed_frame: str) -> Callable[[Header, np.ndarray], None]:
-    """What it returns puts the pose of a header's frame on TF, if there is a TF."""
-    if not (tf2_ros and fixed_frame):
-        return lambda header, pose: None
-    broadcaster = tf2_ros.TransformBroadcaster(node)
-
-    def publish(header: Header, pose: np.ndarray) -> None:
-        message = TransformStamped(child_frame_id=header.frame_id)
-        message.header.stamp, message.header.frame_id = header.stamp, fixed_frame
-        place, turn = message.transform.translation, message.transform.rotation
-        place.x, place.y, place.z = pose[:3, 3].tolist()
-        turn.x, turn.y, turn.z, turn.w = Rotation.from_matrix(pose[:3, :3]).as_quat().tolist()
-        broadcaster.sendTransform(message)
-
-    return publish
 
 
 def _tf_name(frame: str) -> str:

@@ -36,7 +36,7 @@ def why_no_clouds(node: Node, topic: str) -> str:
         reason = f"{topic} has the type {', '.join(sorted(types))}, not {CLOUD_TYPE}"
     elif topic:
         reason = f"waiting for a publisher on {topic}"
-    elif others:
+    elif len(others) > 1:
         return f"there are several cloud topics; set input_topic to one of {', '.join(others)}"
     else:
         reason = "waiting for a PointCloud2 topic to appear"

@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import rclpy
@@ -13,7 +12,6 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.parameter import Parameter
 
 from pc_perception.presets import preset_settings
-from pc_perception.resources import shipped_names
 from pc_perception.ros import parameters
 from pc_perception.ros.memory import ready_for_frames
 from pc_perception.ros.outputs import Outputs, cloud_topics
@@ -39,7 +37,7 @@ class CloudNode(LifecycleNode):
         parameters.declare(self, StartSettings(), read_only=True)
         self._start = parameters.read(self, StartSettings)
         parameters.declare(self, TopicSettings())
-        parameters.declare(self, _defaults(self._start))
+        parameters.declare(self, preset_settings(self._start.sensor, self._start.method))
         for typo in parameters.likely_typos(self):
             self.get_logger().warning(typo)
         self.add_on_set_parameters_callback(self._on_parameters)
@@ -144,16 +142,6 @@ class CloudNode(LifecycleNode):
                 return response
 
         return guarded
-
-
-def _defaults(start: StartSettings) -> PipelineSettings:
-    """The preset's settings. Shipped models are named for their method, as `jsnet-lidar` is."""
-    preset = preset_settings(start.sensor)
-    if start.method == "jsnet":
-        return preset
-    if preset.model not in shipped_names("models", ".safetensors"):
-        raise ValueError(f"{start.sensor} has its own model, which `method` cannot replace")
-    return replace(preset, model=f"{start.method}-{preset.model.partition('-')[2]}")
 
 
 def run_node(name: str) -> None:

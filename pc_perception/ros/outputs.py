@@ -1,6 +1,6 @@
 """A node's publishers. Each message is built only if its topic has a subscriber."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -13,9 +13,9 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
-from pc_perception.classes import INSTANCE_PALETTE, instance_shade, palette
-from pc_perception.cloud import DTYPES, Cloud
-from pc_perception.io.records import pack_colour
+from pc_perception.classes import PointClass
+from pc_perception.cloud import Cloud
+from pc_perception.io.records import as_labelled_topic
 from pc_perception.mounting import Mounting
 from pc_perception.ros.cloud_message import serialised_cloud
 from pc_perception.ros.object_messages import class_list, instance_list, markers, own_messages
@@ -71,7 +71,7 @@ class Outputs:
         dense = replace(cloud, label=None, instance=None, confidence=None)
         builders: dict[str, Callable[[], Any]] = {
             "obstacles": lambda: serialised_cloud(find_obstacles(cloud, classes, settings), header),
-            "labelled": lambda: self._labelled(cloud, header, settings.colour),
+            "labelled": lambda: _labelled(cloud, header, classes, settings.colour),
             "instances": lambda: instance_list(boxes(), velocities, classes, header),
             "markers": lambda: markers(boxes(), velocities, classes, header),
             "dense": lambda: serialised_cloud(dense, header),
@@ -89,15 +89,7 @@ class Outputs:
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
-    def _labelled(self, cloud: Cloud, header: Header, colour: str) -> bytes:
-        """With every field present, so that its layout never changes."""
-        assert cloud.label is not None and cloud.instance is not None
-        if colour == "camera" and cloud.rgb is not None:
-            packed = pack_colour(cloud.rgb)
-        elif colour == "instance":
-            packed = pack_colour(INSTANCE_PALETTE).take(instance_shade(cloud.instance))
-        else:
-            packed = pack_colour(palette(self._classes)).take(cloud.label)
-        absent = {"intensity", "generated"} - cloud.arrays().keys()
-        whole = replace(cloud, **{name: np.zeros(len(cloud), DTYPES[name]) for name in absent})
-        return serialised_cloud(whole, header, packed)
+
+def _labelled(cloud: Cloud, header: Header, classes: Sequence[PointClass], colour: str) -> bytes:
+    whole, packed_colour = as_labelled_topic(cloud, classes, colour)
+    return serialised_cloud(whole, header, packed_colour)

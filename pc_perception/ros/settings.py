@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pc_perception.settings import METHODS, ObstacleSettings, Settings, setting
+from pc_perception.settings import METHODS, ObstacleSettings, PublishingSettings, Settings, setting
 
 NAMESPACE = "pc_perception"
 UPSAMPLING_TOPICS, SEGMENTING_TOPICS = ("measured", "dense"), ("labelled", "obstacles")
@@ -39,10 +39,8 @@ class TopicSettings(ObstacleSettings):
 
 
 @dataclass(frozen=True)
-class PlaySettings(Settings):
-    topic: str = setting("/points", "Where to publish.")
-    frame: str = setting("velodyne", "The frame id of the clouds.")
-    fixed_frame: str = setting("odom", "The TF frame of a drive's poses. Empty: publish none.")
+class PlaySettings(PublishingSettings):
+    input_topic: str = setting("", "A bag's PointCloud2 topic. Empty: `topic`, or the only one.")
     rate: float | None = setting(None, "Scans per second. Unset: as recorded.", (0.01, 1000))
     loop: bool = setting(False, "Start again after the last scan.")
     wait: bool = setting(True, "Hold the first scan until something subscribes.")

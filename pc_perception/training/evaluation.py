@@ -11,6 +11,7 @@ from tqdm import tqdm
 from pc_perception.classes import ROOM_CLASSES, STREET_CLASSES, PointClass
 from pc_perception.cloud import Cloud
 from pc_perception.io import kitti, s3dis
+from pc_perception.io.files import read_cloud
 from pc_perception.io.labelled_files import LabelledFiles, holds_labelled_files
 from pc_perception.segmentation.segmenter import Segmenter
 from pc_perception.training.measures import SegmentationScore
@@ -64,7 +65,7 @@ def _names(classes: Sequence[PointClass]) -> list[str]:
 
 def _street_truth(path: Path, beams: int) -> Cloud:
     if not kitti.label_path(path).exists():
-        return kitti.read_scan(path)
+        return read_cloud(path)
     truth, raw_labels = kitti.read_labelled_scan(path)
     return replace(truth, instance=raw_labels)[kitti.rings(truth) % (KITTI_BEAMS // beams) == 0]
 

@@ -10,6 +10,7 @@ import numpy as np
 from pc_perception.classes import STREET_CLASSES
 from pc_perception.cloud import Cloud
 from pc_perception.io import kitti
+from pc_perception.io.files import read_cloud
 from pc_perception.mounting import Mounting
 from pc_perception.settings import MountingSettings
 from pc_perception.training import augment
@@ -37,7 +38,7 @@ def draw_path(folders: Sequence[Sequence[Path]], rng: np.random.Generator) -> Pa
 
 @cache
 def mounting_of(scan: Path) -> Mounting:
-    return Mounting.estimate(kitti.read_scan(scan), MountingSettings())
+    return Mounting.estimate(read_cloud(scan), MountingSettings())
 
 
 class Streets:

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ament_index_python import get_package_prefix
+from made_bags import write_ros1_bag
 from matplotlib.image import imread
 
 from pc_perception.cloud import Cloud, concatenate
-from pc_perception.io import kitti
 from pc_perception.io.drives import find_drive
+from pc_perception.io.files import read_cloud
 
 PROGRAM = [sys.executable, "-m", "pc_perception"]
 
@@ -37,7 +38,7 @@ def run(probe, tmp_path):
 
 
 def test_a_real_drive_comes_out_dense_and_labelled(probe, run, data):
-    sizes = [len(kitti.read_scan(path)) for path, _ in find_drive(data / "kitti-raw")]
+    sizes = [len(read_cloud(path)) for path, _ in find_drive(data / "kitti-raw")]
     heard = probe.listen("labelled")
     run("pipeline")
     # Slow enough for a loaded machine: this checks delivery, not speed.
@@ -64,6 +65,17 @@ def test_play_publishes_an_odometry_sequence_in_order(probe, run, tmp_path):
     assert [message.width for message in heard[:4]] == [1, 2, 3, 1]
     assert heard[0].header.frame_id == "lidar"
     player.terminate()
+    assert player.wait(30) == 0
+
+
+def test_play_publishes_a_bag_on_its_own_clock_and_skips_a_bad_cloud(probe, run, tmp_path):
+    clouds = [Cloud(np.ones((size, 3)), np.ones(size)) for size in (1, 2, 3)]
+    write_ros1_bag(tmp_path / "kitti.bag", clouds, damaged=1)
+    heard, started = probe.listen("/points"), probe.node.get_clock().now().nanoseconds / 1e9
+    player = run("pc-perception", "play", tmp_path / "kitti.bag")
+    probe.until(lambda: len(heard) == 2)
+    assert [(each.width, each.header.frame_id) for each in heard] == [(1, "velo"), (3, "velo")]
+    assert heard[0].header.stamp.sec >= int(started)
     assert player.wait(30) == 0
 
 

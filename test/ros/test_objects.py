@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pc_perception_msgs.msg import InstanceArray
-from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from pc_perception import Cloud
 from pc_perception.classes import STREET_LABEL
 from pc_perception.io.pointcloud2 import decode
+from pc_perception.io.recording import Transform
 from pc_perception.ros import frames
+from pc_perception.ros.broadcaster import Broadcaster
 
 SPEED = 8.0
 NO_TF = "tf2_ros comes only with a ROS installation"
@@ -41,12 +42,6 @@ class Drive:
         assert ids == {each.id for each in found} == {each.id for each in markers}
         assert clear.action == Marker.DELETEALL
         return {o.id: o for o in found if o.class_name == "car" and o.point_count > 100}
-
-
-def pose_at(tenths):
-    pose = np.eye(4)
-    pose[0, 3] = SPEED * tenths / 10
-    return pose
 
 
 def speeds(cars):
@@ -81,23 +76,22 @@ def test_velocity_follows_the_poses_and_is_unknown_without(probe, small_scan, mo
 
 def test_poses_come_from_tf_also_when_a_bag_loops(probe, small_scan):
     pytest.importorskip("tf2_ros", reason=NO_TF)
-    publish_pose = frames.pose_publisher(probe.node, "odom")
+    broadcaster = Broadcaster(probe.node)
     drive = Drive(probe, small_scan, fixed_frame="odom")
     for start in 1000, 10:
         for step in range(3):
-            header = Header(frame_id="sensor")
-            header.stamp.sec, header.stamp.nanosec = start // 10, step * 100_000_000
-            publish_pose(header, pose_at(step))
-            moved = replace(small_scan, xyz=small_scan.xyz - pose_at(step)[:3, 3])
+            place = [SPEED * step / 10, 0.0, 0.0]
+            pose = Transform("/tf", 0, 0, "odom", "sensor", place, [0.0, 0.0, 0.0, 1.0])
+            broadcaster.send([pose], (start + step) * 10**8)
+            moved = replace(small_scan, xyz=small_scan.xyz - place)
             cars = drive.to(start + step, moved, frame="/sensor")
         assert not any(speeds(cars))
 
 
 def test_tf_tells_that_the_sensor_is_upside_down(probe, segmenter, scan):
-    tf2_ros = pytest.importorskip("tf2_ros", reason=NO_TF)
-    mount = frames.TransformStamped(header=Header(frame_id="base_link"), child_frame_id="sensor")
-    mount.transform.rotation.x, mount.transform.rotation.w = 1.0, 0.0
-    tf2_ros.StaticTransformBroadcaster(probe.node).sendTransform(mount)
+    pytest.importorskip("tf2_ros", reason=NO_TF)
+    mount = Transform("/tf_static", 0, 0, "base_link", "sensor", [0.0] * 3, [1.0, 0.0, 0.0, 0.0])
+    Broadcaster(probe.node).send([mount], 0)
     drive = Drive(probe, scan)
     drive.to(1, replace(scan, xyz=scan.xyz * (1, -1, -1)))
     assert np.mean(decode(drive.labelled[0]).label == segmenter(scan).label) > 0.9

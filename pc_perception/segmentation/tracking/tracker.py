@@ -30,8 +30,8 @@ LARGEST_ID = 2**31 - 1
 class Tracker:
     """Call it with each labelled cloud of one sensor, in order."""
 
-    def __init__(self) -> None:
-        self._ids_given = 0
+    def __init__(self, first_id: int = 1) -> None:
+        self._ids_given = first_id - 1
         self.reset()
 
     def reset(self) -> None:

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from pc_perception.cloud import Cloud
 from pc_perception.io import kitti, meshes
+from pc_perception.io.files import read_cloud
 from pc_perception.training.evaluation import validation_scans
 from pc_perception.training.upsampling import baselines
 from pc_perception.training.upsampling.measures import beam_recovery, shape_errors
@@ -26,7 +27,7 @@ def score_scans(upsampler: Upsampler, data: Path, frames: Sequence[int] = ()) ->
     """Beam recovery from every `ratio`th ring, shuffled."""
     rng, ratio, scores = np.random.default_rng(0), upsampler.settings.ratio, []
     for path in tqdm(validation_scans(data, frames, labelled=False), leave=False, disable=None):
-        scan = kitti.read_scan(path).returns()
+        scan = read_cloud(path).returns()
         ring = kitti.rings(scan)
         kept, dropped = rng.permutation(np.flatnonzero(ring % ratio == 0)), ring % ratio > 0
         dense = upsampler(scan[kept])

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from pc_perception.io import kitti
+from pc_perception.io.files import read_cloud
 from pc_perception.ops.transform import azimuth, transformed
 from pc_perception.training.simulator.lidar import Lidar
 from pc_perception.training.simulator.street import make_street, turned_street
@@ -59,7 +60,7 @@ def _real(path: Path, ratio: int, rng: np.random.Generator) -> Thinned:
 @lru_cache(maxsize=512)
 def _by_azimuth(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """The points, in the frame that the upsampler would find for them, and their rings."""
-    cloud = kitti.read_scan(path).returns()
+    cloud = read_cloud(path).returns()
     ring = kitti.rings(cloud)
     xyz = mounting_of(path).along_rings(cloud[ring % 4 == 0]).from_sensor(cloud.xyz)
     order = np.argsort(azimuth(xyz))

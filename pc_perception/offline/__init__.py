@@ -1,0 +1,1 @@
+"""What `run` and `convert` do. None of it needs ROS."""

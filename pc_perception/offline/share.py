@@ -1,0 +1,39 @@
+"""This process's part of the work, when `torchrun` has started several."""
+
+import os
+from dataclasses import replace
+from typing import NamedTuple
+
+from pc_perception.settings import PipelineSettings
+
+# Each process numbers its objects from its own multiple of this.
+IDS_PER_PROCESS = 1_000_000
+
+
+class Share(NamedTuple):
+    """They never talk to each other, so a slow one holds none up."""
+
+    rank: int = 0
+    processes: int = 1
+
+    @classmethod
+    def of_this_process(cls) -> "Share":
+        return cls(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+
+    @property
+    def first_id(self) -> int:
+        return 1 + self.rank * IDS_PER_PROCESS
+
+    def of(self, frames: int) -> slice:
+        """An unbroken run, so that objects can be tracked through it."""
+        start, stop = (frames * rank // self.processes for rank in (self.rank, self.rank + 1))
+        return slice(start, stop)
+
+    def adapted(self, settings: PipelineSettings) -> PipelineSettings:
+        """With a GPU of its own, and its part of the cores."""
+        if self.processes == 1:
+            return settings
+        cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        own_gpu = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+        device = own_gpu if settings.device == "cuda" else settings.device
+        return replace(settings, device=device, threads=settings.threads or min(max(cores, 1), 4))

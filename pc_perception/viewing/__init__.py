@@ -1,0 +1,1 @@
+"""Pictures of clouds, in a window or a file."""
