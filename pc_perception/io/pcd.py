@@ -12,6 +12,7 @@ import pypcd4
 from pc_perception.cloud import Cloud
 from pc_perception.io.limits import HEAD_BYTES, check_count, check_whole, count_lines
 from pc_perception.io.records import to_columns
+from pc_perception.io.text import write_rows
 
 ENCODINGS = "binary", "binary_compressed", "ascii"
 
@@ -46,7 +47,13 @@ def write(path: Path, cloud: Cloud, encoding: str) -> None:
         columns["rgb"] = columns["rgb"].view(np.uint32)
     kinds = [column.dtype for column in columns.values()]
     points = pypcd4.PointCloud.from_points(list(columns.values()), list(columns), kinds)
-    points.save(path, pypcd4.Encoding(encoding))
+    if encoding != "ascii":
+        points.save(path, pypcd4.Encoding(encoding))
+        return
+    # pypcd4 would round small values, and take four times as long.
+    with path.open("wb") as file:
+        file.write(points.metadata.compose_header(pypcd4.Encoding.ASCII).encode())
+        write_rows(file, points.pc_data, " ")
 
 
 def _parsed(lines: list[str]) -> pypcd4.MetaData:
