@@ -166,5 +166,9 @@ class PublishingSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not re.fullmatch(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", self.topic, re.ASCII):
-            raise ValueError(f"topic must be a ROS name such as /points, not {self.topic!r}")
+        check_topic_name("topic", self.topic)
+
+
+def check_topic_name(setting_name: str, topic: str) -> None:
+    if not re.fullmatch(r"(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", topic, re.ASCII):
+        raise ValueError(f"{setting_name} must be a ROS name such as /points, not {topic!r}")

@@ -93,6 +93,7 @@ def test_every_kind_of_bag_gives_a_bag_with_its_stamps_and_tf(source, clouds, tr
     assert [(frame.stamp - START * 10**9, frame.frame_id) for frame in frames] == [
         (n * 10**8, "velo") for n in range(3)
     ]
+    assert [[t.translation[0] for t in f.transforms] for f in frames] == [[0, 0], [1, 1], [2, 2]]
     links = {(each.topic, each.parent, each.child) for each in frames[0].transforms}
     assert links == {("/tf", "world", "base"), ("/tf_static", "base", "velo")}
 

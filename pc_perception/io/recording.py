@@ -16,6 +16,8 @@ from pc_perception.io.pointcloud2 import decode
 BAG_SUFFIXES = ".bag", ".mcap", ".db3"
 MOVING_TF, STATIC_TF = "/tf", "/tf_static"
 FILES_FRAME, FIXED_FRAME = "velodyne", "odom"
+# In nanoseconds.
+SAME_MOMENT = 1_000_000
 
 
 class Transform(NamedTuple):
@@ -124,8 +126,10 @@ def _bag(path: Path, wanted: str, frame_id: str) -> Recording:
                 transforms += as_transforms(topic, time, data)
                 continue
             if held:
-                yield held
-                transforms = []
+                # A cloud's own pose is often recorded just before it.
+                cut = sum(each.time < time - SAME_MOMENT for each in transforms)
+                yield held._replace(transforms=transforms[:cut])
+                transforms = transforms[cut:]
             held = _bag_frame(f"{count:06}", time, partial(topic.decoded, data), transforms)
             held, count = held._replace(frame_id=frame_id or held.frame_id), count + 1
         if held:

@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
-from pc_perception.settings import METHODS, ObstacleSettings, PublishingSettings, Settings, setting
+from pc_perception.settings import (
+    METHODS,
+    ObstacleSettings,
+    PublishingSettings,
+    Settings,
+    check_topic_name,
+    setting,
+)
 
 NAMESPACE = "pc_perception"
 UPSAMPLING_TOPICS, SEGMENTING_TOPICS = ("measured", "dense"), ("labelled", "obstacles")
@@ -45,3 +52,8 @@ class PlaySettings(PublishingSettings):
     loop: bool = setting(False, "Start again after the last scan.")
     wait: bool = setting(True, "Hold the first scan until something subscribes.")
     wait_for: str = setting("", "A topic further down the line that must have a subscriber too.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.wait_for:
+            check_topic_name("wait_for", self.wait_for)
