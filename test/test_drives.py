@@ -4,6 +4,7 @@ import pytest
 from pc_perception.classes import STREET_LABEL
 from pc_perception.io import kitti
 from pc_perception.io.drives import find_drive, read_poses
+from pc_perception.io.recording import open_recording
 
 
 def make_scans(folder, numbers):
@@ -44,6 +45,13 @@ def test_a_moving_and_a_parked_car_with_one_number_are_two_objects(tmp_path):
     cloud, _ = kitti.read_labelled_scan(tmp_path / "velodyne/000000.bin")
     assert cloud.label.tolist() == [STREET_LABEL[name] for name in ("car", "car", "road")]
     assert cloud.instance.tolist() == [2, 1, 0]
+
+
+def test_a_drive_with_too_few_poses_is_played_without_any(tmp_path, caplog):
+    make_scans(tmp_path / "velodyne", [0, 1])
+    (tmp_path / "poses.txt").write_text("1 0 0 0 0 1 0 0 0 0 1 0")
+    assert [frame.pose for frame in open_recording(tmp_path).frames()] == [None, None]
+    assert "no valid pose for 000001.bin" in caplog.text
 
 
 @pytest.mark.parametrize("place", ["sequences/04/poses.txt", "poses/04.txt"])

@@ -82,6 +82,7 @@ def test_text_as_people_save_it(tmp_path, text):
         ("x,y,z\n1,5,2,5,3,5\n", "line 2 does not have the 3 columns"),
         ("lat,lon,alt\n49.1,8.4,112\n", "must name x, y and z"),
         ("x,y,z,X\n1,2,3,4\n", "two of its columns mean x"),
+        ("X (cm),Y (cm),Z (cm)\n1,2,3\n", "must be in metres"),
         ("1 2\n3 4\n", "no rows of x y z"),
         ("456000.123 5428000.456 112\n", "too far out"),
         ("", "empty"),

@@ -29,6 +29,7 @@ from pc_perception.viewing.window import Window
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pc_perception.offline.progress.LONG_WAIT", 600)
 
 
 @pytest.fixture(scope="module")
@@ -135,12 +136,15 @@ def test_a_converted_drive_has_its_true_stamps_and_poses(data, tmp_path):
 
 def test_nothing_is_overwritten_unasked_and_only_a_bag_gives_way_to_a_bag(folder, tmp_path, capsys):
     (tmp_path / "out").mkdir()
+    (tmp_path / "recordings").mkdir()
+    (tmp_path / "recordings/monday.mcap").touch()
     (precious := tmp_path / "out/9.pcd").write_text("precious")
     for line, reason in [
         ("run in/2.ply --out out/9.pcd", "--overwrite"),
         ("run in --out out", "--overwrite"),
         ("convert in out", "--overwrite"),
         ("convert in out --overwrite", "not a ROS 2 bag"),
+        ("convert in recordings --overwrite", "not a ROS 2 bag"),
         ("convert in in --overwrite", "holds the input"),
     ]:
         assert command(line) == 1
@@ -148,6 +152,7 @@ def test_nothing_is_overwritten_unasked_and_only_a_bag_gives_way_to_a_bag(folder
         assert (os.listdir("out"), precious.read_text()) == (["9.pcd"], "precious")
     assert command("run in --out out --overwrite --stage segment") == 0
     assert read_cloud(precious).generated is None
+    (tmp_path / "bag").mkdir()
     assert command("convert in bag") == command("convert in/2.ply bag --overwrite") == 0
     assert len(open_recording(tmp_path / "bag").names) == 1
 

@@ -21,19 +21,16 @@ from pc_perception.io.whole import check_free, written_whole
 
 # Humble cannot parse a later one.
 METADATA_VERSION: Final = 8
-BAG_FILES = ".yaml", ".db3", ".mcap", ".zstd"
+STORAGE_SUFFIXES = ".db3", ".mcap", ".zstd"
 
 
 @contextmanager
 def new_bag(path: Path, source: Path, overwrite: bool) -> Iterator["BagWriter"]:
     """A folder, or a lone file if it is named `.db3` or `.mcap`."""
-    check_free(path, overwrite)
     is_lone = path.suffix.lower() in (".db3", ".mcap")
-    if path.exists() and source.resolve().is_relative_to(path.resolve()):
-        raise FileExistsError(f"{path} holds the input, which is never replaced")
-    is_bag = path.is_dir() and all(each.suffix in BAG_FILES for each in path.iterdir())
-    if path.exists() and not (path.is_file() if is_lone else is_bag):
-        raise FileExistsError(f"{path} is not a ROS 2 bag, so it is not replaced")
+    if path.is_file() or (path.is_dir() and any(path.iterdir())):
+        check_free(path, overwrite)
+        _check_replaceable(path, source, is_lone)
     path.parent.mkdir(parents=True, exist_ok=True)
     storage = StoragePlugin.MCAP if path.suffix.lower() == ".mcap" else StoragePlugin.SQLITE3
     with written_whole(path) as partial, plain_link(partial.parent) as beside:
@@ -41,6 +38,14 @@ def new_bag(path: Path, source: Path, overwrite: bool) -> Iterator["BagWriter"]:
         with Writer(folder, version=METADATA_VERSION, storage_plugin=storage) as writer:
             yield BagWriter(writer)
         (next(folder.glob(f"{folder.name}.*")) if is_lone else folder).replace(partial)
+
+
+def _check_replaceable(path: Path, source: Path, is_lone: bool) -> None:
+    if source.resolve().is_relative_to(path.resolve()):
+        raise FileExistsError(f"{path} holds the input, which is never replaced")
+    others = {each.name for each in path.glob("*") if each.suffix not in STORAGE_SUFFIXES}
+    if not (path.is_file() if is_lone else others == {"metadata.yaml"}):
+        raise FileExistsError(f"{path} is not a ROS 2 bag alone, so it is not replaced")
 
 
 class BagWriter:

@@ -34,9 +34,9 @@ def read_records(path: Path) -> np.ndarray:
         # As doubles, because files say `float` of map coordinates, and `uchar` of 255.0.
         rows = np.loadtxt(filter(bytes.strip, file), max_rows=count, ndmin=2)
     check_whole(count, len(rows))
-    if rows.shape[1] != len(layout):
-        raise ValueError(f"its rows have {rows.shape[1]} values, and its header {len(layout)}")
-    return as_records(dict(zip(layout.names or (), rows.T, strict=True)))
+    if rows.shape[1] != len(names := layout.names or ()):
+        raise ValueError(f"its rows have {rows.shape[1]} values, and its header {len(names)}")
+    return as_records(dict(zip(names, rows.T, strict=True)))
 
 
 def write(path: Path, cloud: Cloud, encoding: str) -> None:

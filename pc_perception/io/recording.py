@@ -1,23 +1,20 @@
 """A file, a folder of files, a KITTI drive or a bag, as one sequence of clouds."""
 
+import logging
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from pc_perception.cloud import Cloud
 from pc_perception.io.drives import SCAN_PERIOD, find_drive, read_poses
 from pc_perception.io.files import FORMATS, in_order, is_cloud_file, read_cloud
-from pc_perception.io.limits import check_count
-from pc_perception.io.pointcloud2 import decode
 
 BAG_SUFFIXES = ".bag", ".mcap", ".db3"
 MOVING_TF, STATIC_TF = "/tf", "/tf_static"
 FILES_FRAME, FIXED_FRAME = "velodyne", "odom"
-# In nanoseconds.
-SAME_MOMENT = 1_000_000
 
 
 class Transform(NamedTuple):
@@ -63,7 +60,10 @@ def open_recording(
     if not path.exists():
         raise FileNotFoundError(f"there is no file or folder {path}")
     if is_bag(path):
-        return _bag(path, topic, frame_id)
+        # Its libraries take a while to import.
+        from pc_perception.io.bag_frames import bag_recording
+
+        return bag_recording(path, topic, frame_id)
     if path.is_file() and path.suffix.lower() not in FORMATS:
         raise ValueError(
             f"cannot read {path}: the formats are {', '.join((*FORMATS, *BAG_SUFFIXES))}"
@@ -73,7 +73,10 @@ def open_recording(
     if path.is_dir() and all(each.suffix == ".bin" for each in paths):
         drive = find_drive(path)
         paths, stamps = [scan.path for scan in drive], [scan.stamp for scan in drive]
-        poses = read_poses(drive)
+        try:
+            poses = read_poses(drive)
+        except (OSError, ValueError) as error:
+            logging.getLogger(__name__).warning("going on without poses: %s", error)
 
     def frames() -> Iterator[Frame]:
         for index, (file, stamp) in enumerate(zip(paths, stamps, strict=True)):
@@ -101,71 +104,3 @@ def _posed(frame: Frame, pose: np.ndarray, fixed_frame: str) -> Frame:
     return frame._replace(
         pose=pose, transforms=[transform] * (fixed_frame not in ("", frame.frame_id))
     )
-
-
-def _bag(path: Path, wanted: str, frame_id: str) -> Recording:
-    # Its libraries take a while to import.
-    from pc_perception.io.bags import CLOUD_TYPE, TF_TYPE, open_bag
-
-    bag = open_bag(path)
-    clouds = [name for name, t in bag.topics.items() if t.type == CLOUD_TYPE and t.messages]
-    chosen = "/" + wanted.lstrip("/") if wanted else clouds[0] if len(clouds) == 1 else ""
-    if not clouds:
-        found = ", ".join(sorted({topic.type for topic in bag.topics.values()})) or "nothing"
-        raise ValueError(f"{path} has no PointCloud2 messages, only {found}")
-    if chosen not in clouds:
-        raise ValueError(f"{path} has clouds on {', '.join(clouds)}; pick one with --input-topic")
-    tf = [
-        n for n, t in bag.topics.items() if n in (MOVING_TF, STATIC_TF) and t.ros2_type == TF_TYPE
-    ]
-
-    def frames() -> Iterator[Frame]:
-        held, transforms, count = None, list[Transform](), 0
-        for topic, time, data in bag.messages([chosen, *tf]):
-            if topic.name != chosen:
-                transforms += as_transforms(topic, time, data)
-                continue
-            if held:
-                # A cloud's own pose is often recorded just before it.
-                cut = sum(each.time < time - SAME_MOMENT for each in transforms)
-                yield held._replace(transforms=transforms[:cut])
-                transforms = transforms[cut:]
-            held = _bag_frame(f"{count:06}", time, partial(topic.decoded, data), transforms)
-            held, count = held._replace(frame_id=frame_id or held.frame_id), count + 1
-        if held:
-            yield held
-
-    return Recording([f"{n:06}" for n in range(bag.topics[chosen].messages)], frames, is_bag=True)
-
-
-def _bag_frame(name: str, time: int, message: Callable[[], Any], tf: list[Transform]) -> Frame:
-    def read() -> Cloud:
-        cloud = message()
-        check_count(cloud.height * cloud.width)
-        return decode(cloud)
-
-    try:
-        header = message().header
-    except ValueError:
-        return Frame(name, time, time, "", read, tf)
-    return Frame(name, time, _nanoseconds(header), header.frame_id.lstrip("/"), read, tf)
-
-
-def as_transforms(topic: Any, time: int, data: bytes) -> list[Transform]:
-    """Those of one message of a bag."""
-    return [
-        Transform(
-            topic.name,
-            time,
-            _nanoseconds(each.header),
-            each.header.frame_id.lstrip("/"),
-            each.child_frame_id.lstrip("/"),
-            [getattr(each.transform.translation, axis) for axis in "xyz"],
-            [getattr(each.transform.rotation, axis) for axis in "xyzw"],
-        )
-        for each in topic.decoded(data).transforms
-    ]
-
-
-def _nanoseconds(header: Any) -> int:
-    return header.stamp.sec * 10**9 + header.stamp.nanosec

@@ -53,7 +53,10 @@ def from_records(records: np.ndarray) -> Cloud:
 
 def our_name(name: str) -> str:
     """What a tool or a person called a field, as we call it: `"X (m)"` is `x`."""
-    name = re.sub(r"[(\[].*|_m$", "", name.strip(' "').lower()).strip()
+    name = name.strip(' "').lower()
+    if re.fullmatch(r"[xyz] *[(\[_] *(mm|cm|km|in|ft|deg)[)\] ]*", name):
+        raise ValueError(f"its column {name!r} must be in metres")
+    name = re.sub(r"[(\[].*|_m$", "", name).strip()
     name = re.sub(r"^(scalar_|diffuse_|(point|pos|position)[._ ])", "", name)
     return SYNONYMS.get(name, name)
 

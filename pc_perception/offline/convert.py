@@ -9,9 +9,10 @@ from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typest
 from rosbags.typesys.store import Typestore
 from tqdm import tqdm
 
+from pc_perception.io.bag_frames import as_transforms
 from pc_perception.io.bag_writer import BagWriter, new_bag
 from pc_perception.io.bags import CLOUD_TYPE, TF_TYPE, Topic, open_bag
-from pc_perception.io.recording import as_transforms, is_bag, open_recording
+from pc_perception.io.recording import is_bag, open_recording
 from pc_perception.offline.progress import Progress
 from pc_perception.offline.settings import ConvertSettings
 

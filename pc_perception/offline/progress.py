@@ -1,12 +1,17 @@
 """Goes through a sequence's frames, showing how far it is, and past those that are bad."""
 
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from tqdm import tqdm
 
 from pc_perception.io.recording import Frame
+
+# In seconds.
+LONG_WAIT = 8.0
 
 
 class Progress:
@@ -34,3 +39,18 @@ class Progress:
     def raise_if_any_was_bad(self) -> None:
         if self._skipped:
             raise ValueError(f"{self._skipped:,} of {self._total:,} clouds were skipped")
+
+
+@contextmanager
+def explaining_a_long_wait() -> Iterator[None]:
+    timer = threading.Timer(LONG_WAIT, _explain_once)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+@cache
+def _explain_once() -> None:
+    tqdm.write("Still working. The very first run compiles for up to a minute.", sys.stderr)

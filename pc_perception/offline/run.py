@@ -9,7 +9,7 @@ from pc_perception.classes import PointClass
 from pc_perception.cloud import Cloud
 from pc_perception.io.recording import open_recording
 from pc_perception.offline.destinations import destination
-from pc_perception.offline.progress import Progress
+from pc_perception.offline.progress import Progress, explaining_a_long_wait
 from pc_perception.offline.settings import RunSettings
 from pc_perception.offline.share import Share
 from pc_perception.offline.summary import Summary
@@ -55,7 +55,8 @@ def run_offline(source: Path, out: Path, settings: RunSettings, models: Pipeline
 
 def processed(stage: "Stage", cloud: Cloud) -> tuple[Cloud, "Mounting"]:
     """A cloud that would come out almost untouched is refused, since nobody would want that."""
-    result, mounting = stage(cloud)
+    with explaining_a_long_wait():
+        result, mounting = stage(cloud)
     returns, max_range = cloud.returns().xyz, stage.settings.max_range
     if stage.minds_range and mounting.is_within(returns, max_range).sum() < len(returns) / 100:
         raise ValueError(

@@ -18,7 +18,10 @@ class Share(NamedTuple):
 
     @classmethod
     def of_this_process(cls) -> "Share":
-        return cls(int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
+        # A cluster may set the other two for a job that is not ours to share.
+        if "TORCHELASTIC_RUN_ID" not in os.environ:
+            return cls()
+        return cls(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
 
     @property
     def first_id(self) -> int:

@@ -20,8 +20,7 @@ def ros_running(arguments: Sequence[str] = ()) -> Iterator[None]:
             raise KeyboardInterrupt
 
     # rclpy's own handlers, which shut ROS down, go on to call these.
-    for number in signal.SIGINT, signal.SIGTERM:
-        signal.signal(number, interrupt)
+    before = {each: signal.signal(each, interrupt) for each in (signal.SIGINT, signal.SIGTERM)}
     try:
         _start(arguments)
         yield
@@ -32,8 +31,10 @@ def ros_running(arguments: Sequence[str] = ()) -> Iterator[None]:
         if not is_stopping:
             raise
     finally:
-        is_stopping = True
+        was_signalled, is_stopping = is_stopping, True
         rclpy.try_shutdown()
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_IGN if was_signalled else handler)
 
 
 def _start(arguments: Sequence[str]) -> None:

@@ -3,7 +3,6 @@
 import argparse
 import os
 import shutil
-import signal
 import sys
 
 import rclpy
@@ -31,7 +30,6 @@ def main() -> None:
         for topic in *CLOUD_TOPICS, "markers":
             command += ["-r", f"/{NAMESPACE}/{topic}:={node.resolve_topic_name(topic)}"]
     if command:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.execvp(command[0], command)
 
 
