@@ -73,6 +73,9 @@ def test_ctrl_c_ends_the_work_and_a_call_may_outlive_the_main_thread():
 import os, signal, threading, time
 from pc_perception.workers import run_on_threads, share
 
+# A shell's background jobs start with it ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
 def late():
     threading.main_thread().join()
     time.sleep(0.2)

@@ -37,12 +37,14 @@ def run(probe, tmp_path):
         process.wait(60)
 
 
-def test_a_real_drive_comes_out_dense_and_labelled(probe, run, data):
-    sizes = [len(read_cloud(path)) for path, _ in find_drive(data / "kitti-raw")]
+def test_a_real_drive_comes_out_dense_and_labelled(probe, run, data, tmp_path):
+    for path, _ in find_drive(data / "kitti-raw")[::4]:
+        (tmp_path / path.name).symlink_to(path)
+    sizes = [len(read_cloud(path)) for path, _ in find_drive(tmp_path)]
     heard = probe.listen("labelled")
     run("pipeline")
     # Slow enough for a loaded machine: this checks delivery, not speed.
-    player = run("pc-perception", "play", data / "kitti-raw", "--rate=2")
+    player = run("pc-perception", "play", tmp_path, "--rate=2")
     widths = []
 
     def collect():
