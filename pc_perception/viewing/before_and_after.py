@@ -19,7 +19,7 @@ def save_before_and_after(
     before: Cloud, after: Cloud, classes: Sequence[PointClass], path: Path
 ) -> None:
     """The input, coloured by height, above the result, coloured by class."""
-    plain, labelled = by_input(before, classes), by_class(after, classes)
+    plain, labelled = by_input(Cloud(before.xyz), classes), by_class(after, classes)
     images = CAMERA.image(before.xyz, plain.colours), CAMERA.image(after.xyz, labelled.colours)
     figure = Figure((CAMERA.width / DPI, 2 * CAMERA.height / DPI), dpi=DPI)
     figure.figimage(np.vstack(images))

@@ -119,4 +119,5 @@ def test_the_demo_prints_a_rate_and_draws_the_street(tmp_path):
     assert "Rate: " in subprocess.check_output(command, cwd=tmp_path, text=True)
     red, green, blue, _ = imread(tmp_path / "demo.png").T
     is_road = (red > 0.9) & (green < 0.3) & (blue > 0.9)
-    assert is_road.mean() > 0.02
+    before, after = np.split(is_road, 2, axis=1)
+    assert after.mean() > 0.04 and not before.any()
