@@ -1,11 +1,17 @@
 """Choosing where the networks run, and getting their inputs there."""
 
+import os
 from typing import TypeVar
 
 import torch
 from torch.utils._pytree import tree_map_only
 
 Nest = TypeVar("Nest")
+
+
+def own_device(name: str) -> str:
+    """Under `torchrun`, plain "cuda" is the GPU of this process's local rank."""
+    return f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if name == "cuda" else name
 
 
 def checked_device(name: str) -> torch.device:

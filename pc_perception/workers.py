@@ -46,10 +46,10 @@ def run_as_torch_would(task: Callable[[], Result], is_large: bool) -> Result:
     return run_on_threads(threads, task)[0] if is_large and threads > 1 else task()
 
 
-def default_threads() -> int:
-    """One for each core that this process may run on."""
+def default_threads(processes: int = 1) -> int:
+    """One for each core that this process may run on, which that many processes share."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_BY_DEFAULT)
+    return min(max((cores or 1) // processes, 1), MOST_BY_DEFAULT)
 
 
 def share(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

@@ -109,6 +109,14 @@ def test_a_bag_goes_to_files_past_a_bad_cloud(clouds, tmp_path, capsys):
     assert read_cloud("out/000000.npy").label is None
 
 
+def test_a_preferred_topic_only_picks_among_several(clouds, tmp_path):
+    for topics in ["/front"], ["/front", "/rear"]:
+        write_ros1_bag(path := tmp_path / f"{len(topics)}.bag", clouds[:1], topics=topics)
+        assert open_recording(path, preferred_topic="rear").names == ["000000"]
+        with pytest.raises(ValueError, match="pick one"):
+            open_recording(path, "side", preferred_topic="rear")
+
+
 def test_a_converted_ros1_bag_has_every_topic_in_the_form_that_humble_reads(clouds, tmp_path):
     write_ros1_bag(tmp_path / "a.bag", clouds)
     assert command("convert a.bag out") == 0

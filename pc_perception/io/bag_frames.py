@@ -1,27 +1,27 @@
 """The clouds of one of a bag's topics, each with the transforms that go with it."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from pc_perception.cloud import Cloud
-from pc_perception.io.bags import CLOUD_TYPE, TF_TYPE, Topic, open_bag
+from pc_perception.io.bags import TF_TYPE, Topic, absolute_topic, open_bag
 from pc_perception.io.limits import check_count
-from pc_perception.io.pointcloud2 import decode
+from pc_perception.io.pointcloud2 import CLOUD_TYPE, decode
 from pc_perception.io.recording import MOVING_TF, STATIC_TF, Frame, Recording, Transform
 
 # In nanoseconds.
 SAME_MOMENT = 1_000_000
 
 
-def bag_recording(path: Path, wanted: str, frame_id: str) -> Recording:
+def bag_recording(path: Path, wanted: str, preferred: str, frame_id: str) -> Recording:
     bag = open_bag(path)
     clouds = [name for name, t in bag.topics.items() if t.type == CLOUD_TYPE and t.messages]
-    chosen = "/" + wanted.lstrip("/") if wanted else clouds[0] if len(clouds) == 1 else ""
     if not clouds:
         found = ", ".join(sorted({topic.type for topic in bag.topics.values()})) or "nothing"
         raise ValueError(f"{path} has no PointCloud2 messages, only {found}")
+    chosen = clouds[0] if len(clouds) == 1 and not wanted else absolute_topic(wanted or preferred)
     if chosen not in clouds:
         raise ValueError(f"{path} has clouds on {', '.join(clouds)}; pick one with --input-topic")
     tf = [
@@ -39,7 +39,7 @@ def bag_recording(path: Path, wanted: str, frame_id: str) -> Recording:
                 cut = sum(each.time < time - SAME_MOMENT for each in transforms)
                 yield held._replace(transforms=transforms[:cut])
                 transforms = transforms[cut:]
-            held = _bag_frame(f"{count:06}", time, partial(topic.decoded, data), transforms)
+            held = _bag_frame(f"{count:06}", time, cache(partial(topic.decoded, data)), transforms)
             held, count = held._replace(frame_id=frame_id or held.frame_id), count + 1
         if held:
             yield held

@@ -13,8 +13,8 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys.store import Typestore
 
 from pc_perception.cloud import Cloud
-from pc_perception.io.bags import CLOUD_TYPE, TF_TYPE, plain_link, typestore
-from pc_perception.io.pointcloud2 import describe_cloud
+from pc_perception.io.bags import TF_TYPE, plain_link, typestore
+from pc_perception.io.pointcloud2 import CLOUD_TYPE, describe_cloud
 from pc_perception.io.recording import STATIC_TF, Frame, Transform
 from pc_perception.io.records import to_records
 from pc_perception.io.whole import check_free, written_whole

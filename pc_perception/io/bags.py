@@ -12,7 +12,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-CLOUD_TYPE, TF_TYPE = "sensor_msgs/msg/PointCloud2", "tf2_msgs/msg/TFMessage"
+TF_TYPE = "tf2_msgs/msg/TFMessage"
 OLD_TYPE_NAMES = {"tf/msg/tfMessage": TF_TYPE}
 
 
@@ -80,7 +80,7 @@ class Bag:
             is_ros1 = isinstance(reader, rosbag1.Reader)
             return [
                 Topic(
-                    _absolute(each.topic),
+                    absolute_topic(each.topic),
                     each.msgtype,
                     each.msgcount,
                     is_ros1,
@@ -92,9 +92,9 @@ class Bag:
 
     def _messages(self, names: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
         with self._reader() as reader:
-            chosen = [each for each in reader.connections if _absolute(each.topic) in names]
+            chosen = [each for each in reader.connections if absolute_topic(each.topic) in names]
             for connection, time, data in reader.messages(chosen):
-                yield _absolute(connection.topic), time, data
+                yield absolute_topic(connection.topic), time, data
 
     @contextmanager
     def _reader(self) -> Iterator[Any]:
@@ -127,7 +127,7 @@ class McapBag(Bag):
         self._own_names = {channel.topic for channel in summary.channels.values()}
         return [
             Topic(
-                _absolute(channel.topic),
+                absolute_topic(channel.topic),
                 schema.name if "/msg/" in schema.name else schema.name.replace("/", "/msg/"),
                 counts.get(number, 0),
                 channel.message_encoding == "ros1",
@@ -140,11 +140,11 @@ class McapBag(Bag):
         ]
 
     def _messages(self, names: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
-        chosen = [name for name in self._own_names if _absolute(name) in names]
+        chosen = [name for name in self._own_names if absolute_topic(name) in names]
         with self.path.open("rb") as file:
             for _, channel, message in make_reader(file).iter_messages(chosen):
-                yield _absolute(channel.topic), message.log_time, message.data
+                yield absolute_topic(channel.topic), message.log_time, message.data
 
 
-def _absolute(topic: str) -> str:
+def absolute_topic(topic: str) -> str:
     return "/" + topic.lstrip("/")

@@ -11,7 +11,7 @@ from types import ModuleType
 import numpy as np
 
 from pc_perception.cloud import Cloud
-from pc_perception.io.records import as_records, from_records, our_name
+from pc_perception.io.records import from_columns, our_name
 from pc_perception.io.whole import written_whole
 
 # Each module has `read_records`, `write` and `ENCODINGS`, of which the first is the default.
@@ -83,7 +83,8 @@ def to_cloud(fields: dict[str, np.ndarray]) -> Cloud:
         fields["instance"] = fields["instance"] + (fields["instance"] < 0).any()
     for name in fields.keys() & {"label", "instance"}:
         fields[name] = np.fmax(fields[name], 0)
-    return from_records(as_records({k: v for k, v in fields.items() if v.ndim == 1}))
+    # A reader may give a view of read-only bytes.
+    return from_columns({k: np.require(v, None, "W") for k, v in fields.items() if v.ndim == 1})
 
 
 def _module(path: Path, action: str) -> ModuleType:

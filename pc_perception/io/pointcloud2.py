@@ -7,6 +7,7 @@ import numpy as np
 from pc_perception.cloud import Cloud
 from pc_perception.io.records import CHANNEL_NAMES, COLOUR_NAMES, KNOWN_NAMES, from_records
 
+CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
 # PointField's datatype constants.
 DATATYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 LARGEST_POINT = 1 << 20

@@ -54,16 +54,23 @@ def is_bag(path: Path) -> bool:
 
 
 def open_recording(
-    path: Path, topic: str = "", frame_id: str = "", fixed_frame: str = FIXED_FRAME
+    path: Path,
+    topic: str = "",
+    frame_id: str = "",
+    fixed_frame: str = FIXED_FRAME,
+    preferred_topic: str = "",
 ) -> Recording:
-    """`topic` picks among a bag's. Files get `frame_id`, and a drive's poses `fixed_frame`."""
+    """Files get `frame_id`, and a drive's poses `fixed_frame`.
+
+    A bag must have `topic`, if that is given. Otherwise `preferred_topic` picks among several.
+    """
     if not path.exists():
         raise FileNotFoundError(f"there is no file or folder {path}")
     if is_bag(path):
         # Its libraries take a while to import.
         from pc_perception.io.bag_frames import bag_recording
 
-        return bag_recording(path, topic, frame_id)
+        return bag_recording(path, topic, preferred_topic, frame_id)
     if path.is_file() and path.suffix.lower() not in FORMATS:
         raise ValueError(
             f"cannot read {path}: the formats are {', '.join((*FORMATS, *BAG_SUFFIXES))}"

@@ -1,7 +1,7 @@
 """Clouds as rows of named fields, which is how PointCloud2, PCD and NPY hold them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,20 +34,23 @@ def as_records(fields: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def from_records(records: np.ndarray) -> Cloud:
-    names = records.dtype.names or ()
-    if missing := [axis for axis in "xyz" if axis not in names]:
-        raise ValueError(f"the cloud has no field {' or '.join(missing)}")
     records = records.reshape(-1)
+    return from_columns({name: records[name] for name in records.dtype.names or ()})
+
+
+def from_columns(columns: Mapping[str, np.ndarray]) -> Cloud:
+    if missing := [axis for axis in "xyz" if axis not in columns]:
+        raise ValueError(f"the cloud has no field {' or '.join(missing)}")
 
     def first_of(candidates: Collection[str]) -> np.ndarray | None:
-        return next((records[name] for name in candidates if name in names), None)
+        return next((columns[name] for name in candidates if name in columns), None)
 
     with np.errstate(over="ignore", invalid="ignore"):
         return Cloud(
-            np.column_stack([records[axis] for axis in "xyz"]),
+            np.column_stack([columns[axis] for axis in "xyz"]),
             intensity=first_of(INTENSITY_NAMES),
-            rgb=_colour(records, first_of(COLOUR_NAMES)),
-            **{name: first_of([name]) for name in (*RESULT_NAMES, "generated")},
+            rgb=_colour(columns, first_of(COLOUR_NAMES)),
+            **{name: columns.get(name) for name in (*RESULT_NAMES, "generated")},
         )
 
 
@@ -129,10 +132,10 @@ def pack_colour(rgb: np.ndarray) -> np.ndarray:
     return packed.view("<f4")[:, 0]
 
 
-def _colour(records: np.ndarray, packed: np.ndarray | None) -> np.ndarray | None:
+def _colour(columns: Mapping[str, np.ndarray], packed: np.ndarray | None) -> np.ndarray | None:
     for names in CHANNEL_NAMES:
-        if set(names) <= set(records.dtype.names or ()):
-            return _in_bytes(np.column_stack([records[name] for name in names]))
+        if set(names) <= columns.keys():
+            return _in_bytes(np.column_stack([columns[name] for name in names]))
     return None if packed is None else _unpack_colour(packed)
 
 

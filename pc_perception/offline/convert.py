@@ -11,7 +11,8 @@ from tqdm import tqdm
 
 from pc_perception.io.bag_frames import as_transforms
 from pc_perception.io.bag_writer import BagWriter, new_bag
-from pc_perception.io.bags import CLOUD_TYPE, TF_TYPE, Topic, open_bag
+from pc_perception.io.bags import TF_TYPE, Topic, absolute_topic, open_bag
+from pc_perception.io.pointcloud2 import CLOUD_TYPE
 from pc_perception.io.recording import is_bag, open_recording
 from pc_perception.offline.progress import Progress
 from pc_perception.offline.settings import ConvertSettings
@@ -31,7 +32,7 @@ def _convert_files(source: Path, out: Path, settings: ConvertSettings) -> None:
             with progress.skipping_if_bad(frame):
                 cloud, clouds = frame.read(), clouds + 1
             if cloud is not None:
-                bag.write_cloud("/" + settings.topic.lstrip("~/"), frame, cloud)
+                bag.write_cloud(absolute_topic(settings.topic.lstrip("~")), frame, cloud)
     print(f"Wrote {out}: {clouds:,} clouds on {settings.topic}, and {poses:,} poses on /tf.")
     progress.raise_if_any_was_bad()
 

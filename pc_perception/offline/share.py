@@ -36,7 +36,9 @@ class Share(NamedTuple):
         """With a GPU of its own, and its part of the cores."""
         if self.processes == 1:
             return settings
-        cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        own_gpu = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-        device = own_gpu if settings.device == "cuda" else settings.device
-        return replace(settings, device=device, threads=settings.threads or min(max(cores, 1), 4))
+        # They import torch, which a refusal should not wait for.
+        from pc_perception.devices import own_device
+        from pc_perception.workers import default_threads
+
+        threads = settings.threads or default_threads(int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        return replace(settings, device=own_device(settings.device), threads=threads)

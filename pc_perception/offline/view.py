@@ -43,9 +43,10 @@ def view(
     # Only now, so that a bad input is refused without waiting for them.
     from pc_perception.mounting import Mounting
     from pc_perception.viewing.scene import Scene
-    from pc_perception.viewing.window import Window, check_display
 
     if out is None:
+        from pc_perception.viewing.window import Window, check_display
+
         check_display()
     if _needs_processing(cloud, settings.colour):
         from pc_perception.stages import load_stage

@@ -66,6 +66,7 @@ class Frames:
         """From the cloud's frame to the fixed one, at its stamp. A LookupError says why not."""
         if not self._buffer:
             raise LookupError("tf2_ros is not installed")
+        # This raises at once if the frames are not linked at all, when waiting would not help.
         self._lookup(fixed_frame, header, LATEST)
         asked = _tf_name(fixed_frame), _tf_name(header.frame_id), Time.from_msg(header.stamp)
         with self._arrived:

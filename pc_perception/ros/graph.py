@@ -3,10 +3,10 @@
 from rclpy.node import Node
 from rclpy.topic_endpoint_info import TopicEndpointInfo
 
+from pc_perception.io.pointcloud2 import CLOUD_TYPE
 from pc_perception.ros.settings import CLOUD_TOPICS, SEGMENTING_TOPICS, UPSAMPLING_TOPICS
 from pc_perception.settings import STAGES
 
-CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
 # What the graph calls a node between the discovery of its publisher and of itself.
 UNKNOWN_NODE = "_NODE_NAME_UNKNOWN_"
 # What these drivers publish out of the box, in place of clouds.

@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from std_msgs.msg import Header
 
 from pc_perception.cloud import Cloud
 from pc_perception.io.drives import SCAN_PERIOD
-from pc_perception.io.recording import FILES_FRAME, Recording, Transform, is_bag, open_recording
+from pc_perception.io.recording import FILES_FRAME, Recording, Transform, open_recording
 from pc_perception.ros.broadcaster import Broadcaster
 from pc_perception.ros.cloud_message import serialised_cloud
 from pc_perception.ros.settings import PlaySettings
@@ -38,12 +37,10 @@ class Cue(NamedTuple):
 
 
 def open_source(source: Path, settings: PlaySettings) -> Recording:
-    names = settings.frame, settings.fixed_frame
     # The launch file has one topic for both ends.
-    if is_bag(source) and not settings.input_topic:
-        with suppress(ValueError):
-            return open_recording(source, settings.topic, *names)
-    return open_recording(source, settings.input_topic, *names)
+    return open_recording(
+        source, settings.input_topic, settings.frame, settings.fixed_frame, settings.topic
+    )
 
 
 def paced(recording: Recording, settings: PlaySettings) -> Iterator[Cue]:
@@ -77,10 +74,8 @@ def play(
 ) -> None:
     """Each cloud is stamped with the time at which it is sent."""
     node = rclpy.create_node("player")
-    publisher, broadcaster = (
-        node.create_publisher(PointCloud2, settings.topic, 10),
-        Broadcaster(node),
-    )
+    publisher = node.create_publisher(PointCloud2, settings.topic, 10)
+    broadcaster = Broadcaster(node)
     if settings.wait:
         node.get_logger().info(f"waiting for a subscriber on {publisher.topic_name}")
         topics = [node.resolve_topic_name(t) for t in (settings.topic, settings.wait_for) if t]

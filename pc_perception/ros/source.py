@@ -97,10 +97,8 @@ class Source:
         self._subscription = self._node.create_subscription(
             PointCloud2, self.topic, self._receive, qos, raw=True
         )
-        self._subscribed_as, self._heard_at = (
-            (self.topic, reliability, durability),
-            time.monotonic(),
-        )
+        self._subscribed_as = self.topic, reliability, durability
+        self._heard_at = time.monotonic()
         self._node.get_logger().info(f"reading {self.topic} ({reliability.name.lower()})")
 
     def _receive(self, serialised: bytes) -> None:

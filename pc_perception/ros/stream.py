@@ -96,8 +96,11 @@ class Stream:
         except Exception as error:
             cause = _in_words(error)
             self._health.rejected(cause)
-            if self._node.context.ok() and self._throttle.allows(error):
-                self._node.get_logger().error(f"skipped a cloud from {self._source.topic}: {cause}")
+            self._log(error, f"skipped a cloud from {self._source.topic}: {cause}")
+
+    def _log(self, error: Exception, line: str) -> None:
+        if self._node.context.ok() and self._throttle.allows(error):
+            self._node.get_logger().error(line)
 
     def _watch_graph(self) -> None:
         topics = self._setup().topics
@@ -107,8 +110,7 @@ class Stream:
         # DDS refuses some subscriptions, and this runs in the executor, which would end.
         except Exception as error:
             self._source.problem = f"cannot subscribe: {_in_words(error)}"
-            if self._node.context.ok() and self._throttle.allows(error):
-                self._node.get_logger().error(self._source.problem)
+            self._log(error, self._source.problem)
 
     def _report(self) -> None:
         name, source = self._node.get_fully_qualified_name(), self._source

@@ -9,7 +9,7 @@ import torch
 from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from pc_perception.devices import checked_device
+from pc_perception.devices import checked_device, own_device
 
 Value = TypeVar("Value")
 
@@ -42,8 +42,7 @@ def this_process(device_name: str) -> Iterator[Process]:
     if "WORLD_SIZE" not in os.environ:
         yield Process(0, checked_device(device_name))
         return
-    own = f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if device_name == "cuda" else device_name
-    device = checked_device(own)
+    device = checked_device(own_device(device_name))
     if device.type == "cuda":
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")

@@ -47,12 +47,10 @@ def by_instance(cloud: Cloud, classes: Sequence[PointClass]) -> Colouring:
     assert cloud.label is not None and cloud.instance is not None
     colours = INSTANCE_PALETTE[instance_shade(cloud.instance)]
     ids, rows, counts = np.unique(cloud.instance, return_index=True, return_counts=True)
-    legend = {
-        f"{classes[cloud.label[rows[n]]].name} {ids[n]}" if ids[n] else "no object": colours[
-            rows[n]
-        ]
-        for n in np.argsort(-counts)[:MOST_ENTRIES]
-    }
+    legend = {}
+    for n in np.argsort(-counts)[:MOST_ENTRIES]:
+        name = f"{classes[cloud.label[rows[n]]].name} {ids[n]}" if ids[n] else "no object"
+        legend[name] = colours[rows[n]]
     return Colouring(colours, legend)
 
 
