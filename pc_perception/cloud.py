@@ -64,7 +64,7 @@ class Cloud:
 
     def has_return(self) -> np.ndarray:
         """False where the sensor saw nothing: drivers write NaN, infinity or all zeros there."""
-        x, y, z = np.abs(self.xyz).T
+        x, y, z = np.abs(self.xyz.T, order="C")
         largest = np.maximum(np.maximum(x, y), z)
         return np.isfinite(largest) & (largest > 0)
 

@@ -24,7 +24,8 @@ def fit_ground(xyz: np.ndarray, rough_up: np.ndarray, max_tilt: float) -> tuple[
     normals *= np.sign(normals @ rough_up)[:, None]
     normals[normals @ rough_up <= np.cos(max_tilt)] = rough_up
     levels = (normals * a).sum(axis=1)
-    support = _support(np.ascontiguousarray(xyz.T), normals, levels, tolerance)
+    planes = (np.column_stack([normals, levels]) / tolerance).astype(np.float32)
+    support = _support(xyz.T.astype(np.float32, order="C"), planes)
     # Steep mountings are rare, and a room's corner can pass for a steep floor.
     support *= (normals @ rough_up) ** 4
     if support.max() < LEAST_GROUND_SHARE * len(xyz):
@@ -43,16 +44,18 @@ def fit_ground(xyz: np.ndarray, rough_up: np.ndarray, max_tilt: float) -> tuple[
 
 
 @kernel
-def _support(
-    columns: np.ndarray, normals: np.ndarray, levels: np.ndarray, tolerance: float
-) -> np.ndarray:
-    """A plane that only slices through a wall has as many points just above it as on it."""
-    support = np.zeros(len(levels))
-    for plane, (x, y, z) in enumerate(normals):
-        total = 0
+def _support(columns: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """A plane that only slices through a wall has as many points just above it as on it.
+
+    The planes are scaled to give heights in tolerances.
+    """
+    support, one, four = np.zeros(len(planes)), np.float32(1), np.float32(4)
+    for plane, (x, y, z, level) in enumerate(planes):
+        total = np.int32(0)
         for point in range(columns.shape[1]):
-            along = x * columns[0, point] + y * columns[1, point] + z * columns[2, point]
-            height = (along - levels[plane]) / tolerance
-            total += (abs(height) < 1) - ((height > 3) & (height < 5)) - 2 * (height < -4)
+            height = x * columns[0, point] + y * columns[1, point] + z * columns[2, point] - level
+            total = np.int32(
+                total + (abs(height) < one) - (abs(height - four) < one) - 2 * (height < -four)
+            )
         support[plane] = total
     return support

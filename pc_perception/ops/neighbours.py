@@ -79,7 +79,7 @@ def _descend(
     before = which[0]
     for query in which:
         x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-        nodes[0], gaps[0], reach, found = 1, 0, limit, 0
+        nodes[0], gaps[0], reach = 1, 0, limit
         if not by_index and hits[before, last] != NO_HIT:
             # The last query's hits bound this one's, which spares most of the sorting.
             reach = min(limit, _farthest_hit(xyz, hits[before], x, y, z))
@@ -110,13 +110,17 @@ def _descend(
                 bits = 0 if by_index else np.int64(np.float32(squared[lane]).view(np.int32))
                 hit = bits << INDEX_BITS | order[start + lane]
                 if hit < hits[query, last]:
-                    slot, found = min(found, last), found + 1
-                    while slot > 0 and hits[query, slot - 1] > hit:
-                        hits[query, slot] = hits[query, slot - 1]
-                        slot -= 1
-                    hits[query, slot] = hit
+                    _insert(hits[query], hit)
             if not by_index:
                 reach = min(reach, np.int32(hits[query, last] >> INDEX_BITS).view(np.float32))
+
+
+@inlined
+def _insert(hits: np.ndarray, hit: int) -> None:
+    """Keep the least, in order. Going through all is faster than mispredicting where to stop."""
+    for slot in range(len(hits) - 1, 0, -1):
+        hits[slot] = max(hits[slot - 1], min(hits[slot], hit))
+    hits[0] = min(hits[0], hit)
 
 
 @inlined

@@ -48,10 +48,13 @@ def largest_in_rows(table: np.ndarray) -> np.ndarray:
 @kernel
 def kept_rows(tables: np.ndarray, keep: np.ndarray) -> np.ndarray:
     """`tables.T[keep.T]`, for a stack of tables that each have the shape of `keep`."""
-    out, count = np.empty((keep.size, len(tables)), tables.dtype), np.uint64(0)
+    places, count = np.empty(keep.size, np.uint32), np.uint64(0)
     for column in range(keep.shape[1]):
         for row in range(keep.shape[0]):
-            for table in range(len(tables)):
-                out[count, table] = tables[table, row, column]
+            places[count] = row * keep.shape[1] + column
             count += np.uint64(keep[row, column])
-    return out[:count]
+    out = np.empty((count, len(tables)), tables.dtype)
+    for table, values in enumerate(tables.reshape(len(tables), keep.size)):
+        for item in range(count):
+            out[item, table] = values[places[item]]
+    return out

@@ -12,13 +12,15 @@ def azimuth(xyz: np.ndarray) -> np.ndarray:
 @kernel
 def transformed(xyz: np.ndarray, matrix: np.ndarray, shift: np.ndarray) -> np.ndarray:
     """`xyz @ matrix.T + shift`, without waking BLAS's threads and leaving them to spin."""
-    out = np.empty((len(xyz), 3), np.float32)
+    # Flat, so that the compiler knows the stride and takes several points at once.
+    flat, out = xyz.ravel(), np.empty(xyz.size, np.float32)
+    (a, b, c), (d, e, f), (g, h, i), (u, v, w) = matrix[0], matrix[1], matrix[2], shift
     for point in range(len(xyz)):
-        x, y, z = xyz[point, 0], xyz[point, 1], xyz[point, 2]
-        for axis in range(3):
-            turned = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
-            out[point, axis] = turned + shift[axis]
-    return out
+        x, y, z = flat[3 * point], flat[3 * point + 1], flat[3 * point + 2]
+        out[3 * point] = a * x + b * y + c * z + u
+        out[3 * point + 1] = d * x + e * y + f * z + v
+        out[3 * point + 2] = g * x + h * y + i * z + w
+    return out.reshape(-1, 3)
 
 
 @kernel

@@ -52,6 +52,7 @@ class Recorder(TorchFunctionMode):
         self.constants: list[float] = []
         self.weights = [torch.empty(0)]
         self.layers: list[tuple[int, ...]] = []
+        self._numbers: dict[float, Tensor] = {}
         # A ReLU straight after a sum or a layer becomes part of that step.
         self._newest_sum: Tensor | None = None
 
@@ -72,8 +73,15 @@ class Recorder(TorchFunctionMode):
         self.constants += np.broadcast_to(values, shape).ravel().tolist()
         return torch.arange(first, len(self.constants), dtype=torch.float64).view(tuple(shape))
 
+    def _constant(self, value: Any) -> Tensor:
+        if isinstance(value, Tensor):
+            return self.registers(value.shape, value)
+        if value not in self._numbers:
+            self._numbers[value] = self.registers((), value)
+        return self._numbers[value]
+
     def _step(self, kind: int, *operands: Any) -> Tensor:
-        symbols = [x if _is_symbol(x) else self.registers(np.shape(x), x) for x in operands]
+        symbols = [x if _is_symbol(x) else self._constant(x) for x in operands]
         out = self.registers(np.broadcast_shapes(*(each.shape for each in symbols)))
         return self._append(kind, out, *symbols)
 
@@ -93,7 +101,8 @@ class Recorder(TorchFunctionMode):
 
     def _on_addmm(self, bias: Tensor, weights: Tensor, features: Tensor) -> Tensor:
         if not (features.flatten().diff() == 1).all():
-            features = self._on_add(features, 0)
+            # The copies replace the originals, so that a dense layer finds them in a row.
+            features.copy_(self._on_add(features, 0))
         spare = max(ROWS - len(weights), 0)
         table = functional.pad(torch.hstack([weights, bias]), (0, 0, 0, spare))
         out = self.registers((len(table), features.shape[1]))
