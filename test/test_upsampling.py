@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from pc_perception import Cloud, Pipeline, Upsampler
 from pc_perception.upsampling.objects import spread
+from pc_perception.upsampling.scans import fill
 
 SEEDS = range(4)
 
@@ -183,6 +184,22 @@ def test_a_scan_gets_no_veil_and_no_thicker_rings(pattern, ratio):
     too_near = clearance < 0.5 * upsampler.settings.min_spacing / ratio
     # Where a rosette's stroke runs upward, a gap lies along it and not between two strokes.
     assert too_near.mean() < (0.15 if pattern == "livox" else 0.01)
+
+
+def test_sorting_a_large_scan_changes_neither_places_nor_fields(monkeypatch):
+    cloud, _, settings = board_and_wall("16 beams")
+    rng = np.random.default_rng(0)
+    cloud = Cloud(cloud.xyz + rng.normal(0, 0.001, cloud.xyz.shape), cloud.intensity)
+    cloud = cloud[rng.permutation(len(cloud))]
+    upsampler = Upsampler.load("pugan-scan", ratio=4, **settings)
+    plain = upsampler(cloud)
+    monkeypatch.setattr(fill, "FITS_IN_CACHE", 0)
+    dense = upsampler(cloud)
+    np.testing.assert_array_equal(dense.xyz[~dense.generated], cloud.xyz)
+    assert len(dense) == pytest.approx(len(plain), rel=0.01)
+    apart, nearest = KDTree(plain.xyz).query(dense.xyz[dense.generated])
+    assert np.quantile(apart, 0.95) < 0.01
+    assert (dense.intensity[dense.generated] == plain.intensity[nearest]).mean() > 0.99
 
 
 def test_a_camera_gets_denser_across_as_well_as_upward():

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pc_perception.cloud import Cloud
 from pc_perception.mounting import Mounting
+from pc_perception.ops.tables import transposed
 from pc_perception.settings import UpsamplerSettings
 from pc_perception.upsampling.new_points import NO_POINTS, NewPoints
 from pc_perception.upsampling.scans.gaps import describe, plain_and_other_gaps
@@ -17,6 +18,8 @@ from pc_perception.workers import share
 
 # New points per pass of the network: few enough for the CPU's cache, enough to fill a GPU.
 CPU_CHUNK, GPU_CHUNK = 30_000, 1_200_000
+# Of more points, those that are neighbours in view are first brought together in memory.
+FITS_IN_CACHE = 400_000
 # The share of the finest even spacing that a new point keeps from the measured ones.
 CLEARANCE = 0.5
 
@@ -30,7 +33,11 @@ def fill_gaps(
         return NO_POINTS
     frame = mounting.along_rings(measured)
     xyz = measured.xyz if len(usable) == len(measured) else measured.xyz.take(usable, axis=0)
-    view = look_around(torch.from_numpy(frame.from_sensor(xyz)).to(settings.device))
+    xyz = frame.from_sensor(xyz)
+    if len(xyz) > FITS_IN_CACHE:
+        order = _by_bearing(xyz)
+        xyz, usable = xyz.take(order, axis=0), usable.take(order)
+    view = look_around(torch.from_numpy(xyz).to(settings.device))
     if model.config.open_gaps:
         view = with_open_gaps(view)
     wide = wide_gaps(view, settings.min_spacing)[: len(usable)]
@@ -52,6 +59,11 @@ def fill_gaps(
     parts = [(each, True) for each in others.split(chunk) if len(each)]
     parts += [(each, False) for each in plain.split(4 * chunk) if len(each)]
     return NewPoints(*map(np.concatenate, zip(NO_POINTS, *share(fill, parts), strict=True)))
+
+
+def _by_bearing(xyz: np.ndarray) -> np.ndarray:
+    x, y, _ = transposed(torch.from_numpy(xyz))
+    return np.argsort(y.atan2(x).rad2deg().short().numpy(), kind="stable")
 
 
 def _by_network(
