@@ -5,17 +5,17 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pc_perception.ops import neighbours
+from pc_perception.ops import hits as cpu_hits
 
-INDEX_BITS = tl.constexpr(neighbours.INDEX_BITS)
-NO_HIT = tl.constexpr(neighbours.NO_HIT)
+INDEX_BITS = tl.constexpr(cpu_hits.INDEX_BITS)
+NO_HIT = tl.constexpr(cpu_hits.NO_HIT)
 QUERIES = tl.constexpr(16)
 POINTS = tl.constexpr(128)
 
 
 def search(xyz: Tensor, queries: Tensor, count: int, radius: float, by_index: bool) -> Tensor:
     (sets, asked, _), slots = queries.shape, triton.next_power_of_2(max(count, 2))
-    hits = xyz.new_full((sets, asked, slots), neighbours.NO_HIT, dtype=torch.int64)
+    hits = xyz.new_full((sets, asked, slots), cpu_hits.NO_HIT, dtype=torch.int64)
     # No hit is less than this, so the slots beyond `count` stay out of the way.
     hits[..., count:] = -1
     if hits.numel() and xyz.numel():

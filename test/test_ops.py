@@ -135,16 +135,16 @@ def test_furthest_point_sample_skips_padding_and_then_repeats(points, put):
         assert_each_is_the_farthest(xyz, picked, np.where(is_real, np.inf, -1))
 
 
-@pytest.mark.parametrize(("points", "k"), [(0, 3), (2, 3), (33, 1), (300, 3), (300, 20)])
-def test_knn_ascends_with_the_lower_index_first(points, k, put):
-    sets, queries = on_a_grid(k, 2, points), on_a_grid(points, 2, 21)
+@pytest.mark.parametrize("count", [21, 77])
+@pytest.mark.parametrize(("points", "k"), [(0, 3), (2, 3), (33, 1), (300, 3), (130, 4), (300, 20)])
+def test_knn_ascends_with_the_lower_index_first(points, k, count, put):
+    sets, queries = on_a_grid(k, 2, points), on_a_grid(points, 2, count)
     sets[:, 5:6], queries[:, 3], queries[:, 4] = np.nan, np.nan, np.inf
     found = ops.three_nn(put(queries), put(sets)) if k == 3 else ops.knn(k, put(sets), put(queries))
     assert found[1].dtype == torch.int32
     for xyz, asked, distance, index in zip(sets, queries, *found, strict=True):
-        every = np.hstack(
-            [np.nan_to_num(cdist(asked, xyz), nan=np.inf, posinf=np.inf), np.full((21, k), np.inf)]
-        )
+        every = np.nan_to_num(cdist(asked, xyz), nan=np.inf, posinf=np.inf)
+        every = np.pad(every, [(0, 0), (0, k)], constant_values=np.inf)
         nearest = every.argsort(axis=1, kind="stable")[:, :k]
         expected = np.take_along_axis(every, nearest, 1)
         np.testing.assert_allclose(distance.cpu(), expected, rtol=1e-6)

@@ -8,15 +8,16 @@ from torch import Tensor
 
 from pc_perception.ops.box_tree import LEAF, BoxTree, box_tree, squared_gap
 from pc_perception.ops.dispatch import twinned
+from pc_perception.ops.hits import INDEX_BITS, NO_HIT, as_hit
 from pc_perception.ops.jit import inlined, kernel
 from pc_perception.ops.lanes import as_bits, lowest_bit, run_from
 from pc_perception.ops.morton import spatial_order
+from pc_perception.ops.packet_search import descend_in_packets
 from pc_perception.workers import run_as_torch_would, share
 
-# A hit is one number, the bits of its squared distance and then its index, so hits sort by both.
-INDEX_BITS = 32
-NO_HIT = 0x7F800000 << INDEX_BITS
-QUERIES_AT_ONCE = 1000
+QUERIES_AT_ONCE = 1024
+# Packets pay if their queries want few hits, and lie close enough together to share them.
+MOST_HITS_IN_PACKETS, MOST_POINTS_PER_QUERY = 4, 4
 # Fewer hits are found sooner than other threads can wake.
 WORTH_THREADS = 40_000
 
@@ -58,8 +59,12 @@ def _search_one(
 ) -> None:
     # Queries that follow their neighbours find the same boxes in the cache.
     tree, order = box_tree(xyz), spatial_order(queries)
-    parts = np.array_split(order, 1 + len(order) // QUERIES_AT_ONCE)
-    share(lambda which: _descend(xyz, tree, queries, which, limit, by_index, hits), parts)
+    parts = [order[at : at + QUERIES_AT_ONCE] for at in range(0, len(order), QUERIES_AT_ONCE)]
+    wants_few = not by_index and limit == np.inf and hits.shape[1] <= MOST_HITS_IN_PACKETS
+    if wants_few and len(xyz) <= MOST_POINTS_PER_QUERY * len(queries):
+        share(lambda which: descend_in_packets(tree, queries, which, hits), parts)
+    else:
+        share(lambda which: _descend(xyz, tree, queries, which, limit, by_index, hits), parts)
 
 
 @kernel
@@ -107,8 +112,7 @@ def _descend(
             near = as_bits((distances <= reach) & (distances < limit))
             while near:
                 lane, near = lowest_bit(near), near & near - 1
-                bits = 0 if by_index else np.int64(np.float32(squared[lane]).view(np.int32))
-                hit = bits << INDEX_BITS | order[start + lane]
+                hit = as_hit(0 if by_index else squared[lane], order[start + lane])
                 if hit < hits[query, last]:
                     _insert(hits[query], hit)
             if not by_index:

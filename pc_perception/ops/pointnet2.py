@@ -6,7 +6,8 @@ Indices are int32. Gradients reach `features` only.
 import torch
 from torch import Tensor
 
-from pc_perception.ops.neighbours import NO_HIT, checked_points, knn, search
+from pc_perception.ops.hits import NO_HIT
+from pc_perception.ops.neighbours import checked_points, knn, search
 from pc_perception.ops.sampling import farthest_in_sets
 
 # pointnet2_ops takes a point this near the origin for padding.
