@@ -20,7 +20,7 @@ from pc_perception.workers import run_on_threads
 @pytest.mark.parametrize("relu", [False, True])
 @pytest.mark.parametrize("add", ["nothing", "row", "column", "matrix"])
 @pytest.mark.parametrize(
-    "shape", [(6, 1, 16), (7, 23, 19), (5, 9, 40), (4001, 130, 70), (24, 9, 999)]
+    "shape", [(6, 1, 16), (7, 23, 19), (5, 9, 40), (13, 5, 96), (4001, 130, 70), (24, 9, 999)]
 )
 def test_matmul(shape, add, relu):
     torch.manual_seed(0)

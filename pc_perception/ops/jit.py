@@ -1,13 +1,16 @@
 """How every CPU kernel is compiled."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import register_jitable
 
 Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+HAS_AVX512 = "+avx512f" in os.environ.get("NUMBA_CPU_FEATURES", get_host_cpu_features())
 OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},

@@ -1,11 +1,13 @@
 """A matrix product with its bias and ReLU, in one pass. The networks spend most time here."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from pc_perception.ops.dispatch import is_cpu_inference
-from pc_perception.ops.jit import inlined, lean_kernel
+from pc_perception.ops.jit import HAS_AVX512, inlined, lean_kernel
 from pc_perception.ops.lanes import LANES, filled, runs
 from pc_perception.workers import share_rows
 
@@ -46,29 +48,41 @@ def multiply(a: np.ndarray, b: np.ndarray, add: np.ndarray, relu: bool, out: np.
     """It takes at least `ROWS` rows and one run of columns, which together fill the registers."""
     together, floor = ROWS if b.size <= SMALL else TILE, 0 if relu else -np.inf
     for block in range(0, len(a), together):
-        for run in runs(b.shape[1]):
-            for row in range(block, min(block + together, len(a)), ROWS):
-                first = np.uint32(min(row, len(a) - ROWS))
-                t0, t1, t2, t3, t4, t5 = _start(add, first, run)
-                for k in range(len(b)):
-                    strip = b[k][run]
-                    t0 += a[first, k] * strip
-                    t1 += a[first + 1, k] * strip
-                    t2 += a[first + 2, k] * strip
-                    t3 += a[first + 3, k] * strip
-                    t4 += a[first + 4, k] * strip
-                    t5 += a[first + 5, k] * strip
-                for offset, total in enumerate((t0, t1, t2, t3, t4, t5)):
-                    out[first + offset][run] = torch.clamp_min(total, floor)
+        rows = range(block, min(block + together, len(a)), ROWS)
+        if HAS_AVX512 and b.shape[1] % 32 == 0:
+            for wide in runs(b.shape[1], 32):
+                _multiply_strip(a, b, add, floor, out, rows, wide, filled(0, 32))
+        else:
+            for run in runs(b.shape[1]):
+                _multiply_strip(a, b, add, floor, out, rows, run, filled(0))
 
 
 @inlined
-def _start(add: np.ndarray, first: int, run: slice) -> tuple[Tensor, ...]:
+def _multiply_strip(
+    a: Any, b: Any, add: Any, floor: float, out: Any, rows: range, run: slice, zero: Tensor
+) -> None:
+    for row in rows:
+        first = np.uint32(min(row, len(a) - ROWS))
+        t0, t1, t2, t3, t4, t5 = _start(add, first, run, zero)
+        for k in range(len(b)):
+            strip = b[k][run]
+            t0 += a[first, k] * strip
+            t1 += a[first + 1, k] * strip
+            t2 += a[first + 2, k] * strip
+            t3 += a[first + 3, k] * strip
+            t4 += a[first + 4, k] * strip
+            t5 += a[first + 5, k] * strip
+        for offset, total in enumerate((t0, t1, t2, t3, t4, t5)):
+            out[first + offset][run] = torch.clamp_min(total, floor)
+
+
+@inlined
+def _start(add: np.ndarray, first: int, run: slice, zero: Tensor) -> tuple[Tensor, ...]:
     if len(add) == 1:
-        row = filled(add[0, 0]) if add.size == 1 else add[0][run]
+        row = zero + add[0, 0] if add.size == 1 else add[0][run]
         return row, row, row, row, row, row
     a, b, c = add[first], add[first + 1], add[first + 2]
     d, e, f = add[first + 3], add[first + 4], add[first + 5]
     if len(a) == 1:
-        return filled(a[0]), filled(b[0]), filled(c[0]), filled(d[0]), filled(e[0]), filled(f[0])
+        return zero + a[0], zero + b[0], zero + c[0], zero + d[0], zero + e[0], zero + f[0]
     return a[run], b[run], c[run], d[run], e[run], f[run]
