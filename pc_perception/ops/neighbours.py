@@ -60,11 +60,7 @@ def _search_one(
     # Queries that follow their neighbours find the same boxes in the cache.
     tree, order = box_tree(xyz), spatial_order(queries)
     parts = [order[at : at + QUERIES_AT_ONCE] for at in range(0, len(order), QUERIES_AT_ONCE)]
-    wants_few = not by_index and limit == np.inf and hits.shape[1] <= MOST_HITS_IN_PACKETS
-    if wants_few and len(xyz) <= MOST_POINTS_PER_QUERY * len(queries):
-        share(lambda which: descend_in_packets(tree, queries, which, hits), parts)
-    else:
-        share(lambda which: _descend(xyz, tree, queries, which, limit, by_index, hits), parts)
+    share(lambda which: _descend(xyz, tree, queries, which, limit, by_index, hits), parts)
 
 
 @kernel
@@ -77,6 +73,11 @@ def _descend(
     by_index: bool,
     hits: np.ndarray,
 ) -> None:
+    # Chosen in here, so that the first search compiles both ways.
+    wants_few = not by_index and limit == np.inf and hits.shape[1] <= MOST_HITS_IN_PACKETS
+    if wants_few and len(xyz) <= MOST_POINTS_PER_QUERY * len(queries):
+        descend_in_packets(tree, queries, which, hits)
+        return
     order, columns, boxes = tree
     leaves, last = len(boxes) // 2, hits.shape[1] - 1
     nodes, gaps = np.empty(64, np.uint32), np.empty(64, np.float32)
