@@ -49,6 +49,7 @@ def multiply(a: np.ndarray, b: np.ndarray, add: np.ndarray, relu: bool, out: np.
     together, floor = ROWS if b.size <= SMALL else TILE, 0 if relu else -np.inf
     for block in range(0, len(a), together):
         rows = range(block, min(block + together, len(a)), ROWS)
+        # AVX-512 has the registers for two runs, and needs both to keep its multipliers busy.
         if HAS_AVX512 and b.shape[1] % 32 == 0:
             for wide in runs(b.shape[1], 32):
                 _multiply_strip(a, b, add, floor, out, rows, wide, filled(0, 32))
