@@ -29,12 +29,12 @@ def box_tree(xyz: np.ndarray) -> BoxTree:
 
 
 @inlined
-def squared_gap(boxes: np.ndarray, node: int, x: float, y: float, z: float) -> Any:
-    """From a point to a node's box."""
+def squared_gap(boxes: np.ndarray, node: int, x: Any, y: Any, z: Any) -> Any:
+    """From a point, or from one in each lane, to a node's box."""
     row, zero = np.uint64(node), np.float32(0)
-    a = max(boxes[row, 0] - x, x - boxes[row, 3], zero)
-    b = max(boxes[row, 1] - y, y - boxes[row, 4], zero)
-    c = max(boxes[row, 2] - z, z - boxes[row, 5], zero)
+    a = max(max(boxes[row, 0] - x, x - boxes[row, 3]), zero)
+    b = max(max(boxes[row, 1] - y, y - boxes[row, 4]), zero)
+    c = max(max(boxes[row, 2] - z, z - boxes[row, 5]), zero)
     return a * a + b * b + c * c
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pc_perception.ops.box_tree import LEAF, BoxTree
+from pc_perception.ops.box_tree import LEAF, BoxTree, squared_gap
 from pc_perception.ops.hits import as_hit
 from pc_perception.ops.jit import inlined, kernel
 from pc_perception.ops.lanes import LANES, as_bits, filled, lane_count, run_from, truncated
@@ -42,12 +42,12 @@ def _descend(
     while waiting:
         waiting -= 1
         node = nodes[waiting]
-        gaps = _squared_gaps(boxes[node], x, y, z)
+        gaps = squared_gap(boxes, node, x, y, z)
         if not as_bits((gaps <= reach) & (gaps < np.inf)):
             continue
         if node < leaves:
-            left = _squared_gaps(boxes[2 * node], x, y, z)
-            right = _squared_gaps(boxes[2 * node + 1], x, y, z)
+            left = squared_gap(boxes, 2 * node, x, y, z)
+            right = squared_gap(boxes, 2 * node + 1, x, y, z)
             # The child that is nearer to more of the queries goes on top.
             nearer = 2 * node + (lane_count(right < left) > lane_count(left < right))
             nodes[waiting], nodes[waiting + 1] = nearer ^ 1, nearer
@@ -73,11 +73,3 @@ def _insert(squared: np.ndarray, index: np.ndarray, distances: Any, point: int) 
         squared[slot][lanes], index[slot][lanes] = kept, torch.where(wins, points, holder)
         points = torch.where(wins, holder, points)
     return kept
-
-
-@inlined
-def _squared_gaps(box: np.ndarray, x: Any, y: Any, z: Any) -> Any:
-    a = x - torch.clamp_max(torch.clamp_min(x, box[0]), box[3])
-    b = y - torch.clamp_max(torch.clamp_min(y, box[1]), box[4])
-    c = z - torch.clamp_max(torch.clamp_min(z, box[2]), box[5])
-    return a * a + b * b + c * c

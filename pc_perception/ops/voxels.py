@@ -159,6 +159,7 @@ def neighbour_links(keys: np.ndarray) -> Links:
             entries[run_from(count, 4)] = inputs * (1 << TAP_BITS) + 3 * column + height
             count += lane_count(height <= 2)
         starts[voxel + 1] = count
+    # A view would hold on to all of the spare room, which each frame would fault in anew.
     return Links(starts, entries[:count].copy())
 
 

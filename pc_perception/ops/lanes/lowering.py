@@ -197,6 +197,7 @@ _comparison(torch.clamp_max, ">", picks=True)
 _comparison(torch.clamp_min, "<", picks=True)
 _comparison(torch.minimum, ">", picks=True)
 _comparison(torch.maximum, "<", picks=True)
+_comparison(max, "<", picks=True)
 
 
 def _unary(function: Any, name: str) -> None:

@@ -62,6 +62,7 @@ def fill_gaps(
 
 
 def _by_bearing(xyz: np.ndarray) -> np.ndarray:
+    # Not `azimuth`: without AVX-512, NumPy takes its arc tangents one at a time.
     x, y, _ = transposed(torch.from_numpy(xyz))
     return np.argsort(y.atan2(x).rad2deg().short().numpy(), kind="stable")
 
