@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import rclpy
 
@@ -32,7 +32,9 @@ def ros_running(arguments: Sequence[str] = ()) -> Iterator[None]:
             raise
     finally:
         was_signalled, is_stopping = is_stopping, True
-        rclpy.try_shutdown()
+        # That thread may also get in between this call's check and its shutdown.
+        with suppress(RuntimeError):
+            rclpy.try_shutdown()
         for number, handler in before.items():
             signal.signal(number, signal.SIG_IGN if was_signalled else handler)
 

@@ -121,3 +121,15 @@ def test_the_demo_prints_a_rate_and_draws_the_street(tmp_path):
     is_road = (red > 0.9) & (green < 0.3) & (blue > 0.9)
     before, after = np.split(is_road, 2, axis=1)
     assert after.mean() > 0.04 and not before.any()
+
+
+def test_a_signal_may_shut_ros_down_just_before_the_program_does():
+    # The raw call is what `try_shutdown` comes to if its check passed a moment too early.
+    script = """
+import rclpy
+from pc_perception.ros.context import ros_running
+with ros_running():
+    rclpy.try_shutdown = rclpy.get_default_context().handle.shutdown
+    rclpy.try_shutdown()
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
