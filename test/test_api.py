@@ -95,7 +95,7 @@ def test_another_mounting_and_intensity_scale_need_no_settings(pipeline, scan, t
 def test_points_out_of_range_pass_through_unlabelled(scan):
     result = Pipeline.load("lidar", max_range=20)(scan)
     distance = np.linalg.norm(result.xyz, axis=1)
-    assert not result.label[(distance > 20.01) & ~result.generated].any()
+    assert not result.label[distance > 20.5].any()
     assert result.label[distance < 19.5].all()
     assert (~result.generated).sum() == len(scan)
 

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,6 @@ from pc_perception.cli import main
 from pc_perception.io import kitti
 from pc_perception.io.files import read_cloud
 from pc_perception.model_file import save_model
-from pc_perception.mounting import Mounting
 from pc_perception.training import segmenter_task
 from pc_perception.training.evaluation import score_segmenter
 from pc_perception.training.settings import SegmenterVariant
@@ -175,49 +173,6 @@ def test_a_segmenter_run_resumes(streets, tmp_path, capsys):
         assert main(train("segmenter", streets, tmp_path, 2)) == 0
     assert "after step 2" in capsys.readouterr().out
     assert Segmenter.load(tmp_path / "model.safetensors").classes == STREET_CLASSES
-
-
-def test_a_student_learns_from_its_teacher_where_nothing_is_labelled(
-    streets, segmenter, tmp_path, monkeypatch
-):
-    truth, _ = kitti.read_labelled_scan(training_scans(streets, labelled=True)[0])
-    scan = Cloud(truth.xyz, truth.intensity)
-    nothing = np.zeros(len(scan))
-    levelled = Mounting.estimate(scan, segmenter.settings).level(scan)
-    blank = replace(levelled, label=nothing, instance=nothing)
-    monkeypatch.setattr(segmenter_task.Streets, "draw", lambda streets, rng: blank)
-
-    options = "--teacher=jsnet-lidar", f"--device={DEVICE}"
-    assert main(train("segmenter", streets, tmp_path, 100, *options)) == 0
-    student = Segmenter.load(tmp_path / "model.safetensors")
-    assert (student(scan).label == segmenter(scan).label).mean() > 0.85
-
-
-def test_a_large_model_can_teach_a_small_one_that_resumes(streets, tmp_path, capsys):
-    large, small = tmp_path / "large", tmp_path / "small"
-    assert main(train("segmenter", streets, large, 2, "--large")) == 0
-    for _ in range(2):
-        taught = train("segmenter", streets, small, 2, f"--teacher={large}/model.safetensors")
-        assert main(taught) == 0
-    assert "after step 2" in capsys.readouterr().out
-    for name in "model.safetensors", "checkpoint.pt":
-        assert (large / name).stat().st_size > 3 * (small / name).stat().st_size
-
-
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        (["--teacher=jsnet-indoor"], "differ in classes"),
-        (["--teacher=jsnet-lidar", "--voxel-size=0.1"], "differ in voxel_size"),
-        (["--teacher=jsis3d-lidar"], "as a jsnet model"),
-        (["--teacher=jsnet-lidar", "--method=jsis3d"], "only a JSNet"),
-        (["--large", "--paper"], "can be large"),
-        (["--large", "--init=jsnet-lidar"], "init decides"),
-    ],
-)
-def test_networks_that_do_not_go_together_are_refused(options, cause, streets, tmp_path, capsys):
-    assert main(train("segmenter", streets, tmp_path, 2, *options)) == 1
-    assert cause in capsys.readouterr().err
 
 
 def test_another_run_does_not_overwrite_a_finished_one(streets, tmp_path, capsys):

@@ -43,18 +43,14 @@ def class_losses(logits: Tensor, label: Tensor, weight: Tensor) -> dict[str, Ten
     weight = (weight * (label > 0))[:, None]
     truth = (label[:, None] == columns) * weight
     mass = truth.sum(dim=0)
-    favour, log_probability = rarity(mass), logits.log_softmax(dim=1)
-    entropy = -((truth * log_probability).sum(dim=0) @ favour) / (mass @ favour).clamp(min=1)
+    rarity = (mass / mass.sum().clamp(min=1) + 0.005) ** -0.4
+    log_probability = logits.log_softmax(dim=1)
+    entropy = -((truth * log_probability).sum(dim=0) @ rarity) / (mass @ rarity).clamp(min=1)
 
     probability = log_probability.exp()
     overlap = (probability * truth).sum(dim=0)
     union = (probability * weight).sum(dim=0) + mass - overlap
     return {"entropy": entropy, "iou": mean_where(1 - overlap / (union + 1e-6), mass > 10)}
-
-
-def rarity(mass: Tensor) -> Tensor:
-    """What a voxel of each class counts for, given how much of that class a batch holds."""
-    return (mass / mass.sum().clamp(min=1) + 0.005) ** -0.4
 
 
 def instance_losses(embedding: Tensor, position: Tensor, objects: Objects) -> dict[str, Tensor]:

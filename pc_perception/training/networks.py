@@ -19,12 +19,6 @@ ROOMS: dict[str, Any] = {
     "use_colour": True,
     "least_voxels": 60,
 }
-LARGE_JSNET: dict[str, Any] = {
-    "widths": (64, 96, 160, 192, 256, 256),
-    "blocks": (2, 3, 3, 3, 2, 2),
-    "semantic_blocks": (2, 2, 2, 1, 1),
-    "instance_widths": (32, 32, 64, 64, 96),
-}
 SLIM_MTPNET: dict[str, Any] = {
     "paper": False,
     "block_points": 1024,
@@ -36,7 +30,7 @@ SLIM_MTPNET: dict[str, Any] = {
 }
 
 
-def new_network(method: str, paper: bool, indoors: bool, large: bool = False) -> Network:
+def new_network(method: str, paper: bool, indoors: bool) -> Network:
     scale = ROOMS if indoors else STREETS
     if paper:
         # Voxels of half the size stand in for the papers' points.
@@ -47,8 +41,6 @@ def new_network(method: str, paper: bool, indoors: bool, large: bool = False) ->
     if method == "jsis3d":
         slim = {"block_size": 1.8, "least_confidence": 0.6} if indoors else {"block_size": 12}
         return MTPNet(MTPNetConfig(**scale | SLIM_MTPNET | slim, joining=0.95))
-    if large:
-        scale = scale | LARGE_JSNET
     if indoors:
         return JSNet(JSNetConfig(**scale, crf=True, joining=0.95, least_confidence=0.7))
     return JSNet(JSNetConfig(**scale))

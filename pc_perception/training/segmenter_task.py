@@ -24,10 +24,8 @@ from pc_perception.training.own_clouds import OwnClouds
 from pc_perception.training.rooms import Rooms
 from pc_perception.training.settings import SegmenterVariant
 from pc_perception.training.streets import Streets
-from pc_perception.training.teacher import Teacher
 
 VOXEL_WEIGHTS = {"entropy": 1.0, "iou": 1.0, "pull": 0.2, "push": 0.1, "centre": 0.05}
-VOXEL_WEIGHTS |= {"taught classes": 2.0, "taught centre": 0.1}
 BLOCK_WEIGHTS = {"entropy": 1.0, "iou": 1.0, "pull": 0.15, "push": 0.15, "regulariser": 0.001}
 PAPER_WEIGHTS = {"entropy": 1.0, "pull": 1.0, "push": 1.0, "regulariser": 0.001}
 # With fewer, a batch norm would learn to tell blocks apart by their own statistics.
@@ -56,10 +54,9 @@ class SegmenterTask(Task):
         if variant.init:
             network = load_network(variant.init)
         else:
-            network = new_network(variant.method, variant.paper, scenes.indoors, variant.large)
+            network = new_network(variant.method, variant.paper, scenes.indoors)
         use_colour = network.config.use_colour if scenes.use_colour is None else scenes.use_colour
         self.model: Network = adapted(network, scenes.classes, use_colour, variant.voxel_size)
-        self.teacher = Teacher(variant.teacher, self.model) if variant.teacher else None
 
     def draw_batch(self, size: int, rng: np.random.Generator) -> Batch:
         config, scenes = self.model.config, [self.scenes.draw(rng) for _ in range(size)]
@@ -102,8 +99,7 @@ class SegmenterTask(Task):
         return Batch._make([inputs, *map(torch.from_numpy, arrays), objects])
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        config, prediction = self.model.config, self.model(batch.inputs)
-        logits, embedding = prediction
+        config, (logits, embedding) = self.model.config, self.model(batch.inputs)
         if isinstance(config, BlockConfig) and config.paper:
             found, weights = losses.plain_entropy(logits, batch.label), PAPER_WEIGHTS
         else:
@@ -114,8 +110,6 @@ class SegmenterTask(Task):
         if isinstance(batch.inputs, Pyramid):
             position = batch.inputs.centres[batch.members] / config.embedding_unit
             found |= losses.instance_losses(embedding, position, batch.objects)
-            if self.teacher:
-                found |= self.teacher.losses(batch.inputs, prediction, batch.weight)
         elif isinstance(self.model, MTPNet):
             found |= losses.discriminative_losses(embedding, batch.objects, norm=2)
         else:

@@ -37,8 +37,6 @@ class SegmenterVariant(Settings):
 
     method: str = setting("jsnet", "jsnet or jsis3d.", choices=METHODS)
     paper: bool = setting(False, "The paper's backbone, inputs and losses, block by block.")
-    large: bool = setting(False, "A wider and deeper JSNet, for a GPU or to be a teacher.")
-    teacher: str = setting("", "Learn from this JSNet too, a shipped name or a path.")
     init: str = setting("", "Start from this model, a shipped name or a path, and keep its method.")
     voxel_size: float | None = setting(
         None, "In metres. Unset: that of `init`, else 0.06 indoors and 0.2 outdoors.", (0.001, 10)
@@ -46,7 +44,5 @@ class SegmenterVariant(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.init and (self.paper or self.large or self.method != "jsnet"):
-            raise ValueError("init decides the network: leave out method, paper and large")
-        if self.large and (self.paper or self.method != "jsnet"):
-            raise ValueError("only JSNet on voxels can be large: leave out method and paper")
+        if self.init and (self.paper or self.method != "jsnet"):
+            raise ValueError("init decides the network: leave out method and paper")

@@ -15,11 +15,10 @@ from pc_perception.mounting import Mounting
 from pc_perception.settings import MountingSettings
 from pc_perception.training import augment
 from pc_perception.training.cut_outs import GROUND, CutOuts, Scan
-from pc_perception.training.simulator.flaws import with_flaws
 from pc_perception.training.simulator.lidar import Lidar
 from pc_perception.training.simulator.street import make_street
 
-SIMULATED_SHARE = 0.35
+SIMULATED_SHARE = 0.15
 SCANS_SEARCHED_FOR_OBJECTS = 400
 
 
@@ -69,14 +68,11 @@ class Streets:
             lidar = Lidar() if rng.random() < 0.4 else Lidar.random(rng, rng.choice([64, 96]))
             tilt = rng.uniform(-20, 20) * (rng.random() < 0.2)
             lidar = replace(lidar, beams=lidar.beams // nth_ring, tilt=tilt)
-            cloud = with_flaws(*lidar.scan(make_street(rng, length=120), rng), rng)
+            cloud, _ = lidar.scan(make_street(rng), rng)
             cloud.xyz[:, 2] += lidar.height
         else:
             cloud = _read(draw_path(self.folders, rng)).with_every(nth_ring, rng)
-        # Not always, or the network would count on a step wherever one kind of ground ends.
-        if rng.random() < 0.5:
-            cloud = _with_other_kerbs(cloud, rng)
-        return augment.turned_anyhow(cloud, rng)
+        return augment.turned_anyhow(_with_other_kerbs(cloud, rng), rng)
 
 
 def _with_other_kerbs(cloud: Cloud, rng: np.random.Generator) -> Cloud:

@@ -28,7 +28,7 @@ class Lidar:
     """How far the sensor looks down ahead. The cloud's frame stays level."""
     height: float = 1.73
     max_range: float = 80.0
-    range_noise: float = 0.01
+    range_noise: float = 0.015
 
     @classmethod
     def random(cls, rng: np.random.Generator, beams: int) -> Lidar:
@@ -60,7 +60,7 @@ class Lidar:
         ring, column = np.nonzero((distances < self.max_range).T)
         hit = hits[column, ring]
         measured = distances[column, ring] + rng.normal(0, self.range_noise, len(hit))
-        intensity = (solids["reflectivity"][hit] + rng.normal(0, 0.03, len(hit))).clip(0, 1)
+        intensity = (solids["reflectivity"][hit] + rng.normal(0, 0.05, len(hit))).clip(0, 1)
         xyz = rays[column, ring] * measured[:, None]
         return Cloud(
             xyz, intensity, None, None, solids["label"][hit], solids["instance"][hit]

@@ -1,34 +1,35 @@
 """A random street along the x axis, with its road surface at z = 0."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pc_perception.training.simulator.raycast import ELLIPSOID, SOLID
-from pc_perception.training.simulator.scenery import Scenery
+from pc_perception.classes import STREET_LABEL
+from pc_perception.training.simulator.raycast import BOX, CYLINDER, ELLIPSOID, ROUNDED, SOLID, WHEEL
 
+# The range of each class's intensity, roughly as in KITTI.
+REFLECTIVITY = {
+    "car": (0.0, 0.3),
+    "truck": (0.1, 0.5),
+    "person": (0.1, 0.4),
+    "road": (0.1, 0.29),
+    "sidewalk": (0.22, 0.33),
+    "building": (0.15, 0.5),
+    "fence": (0.15, 0.4),
+    "vegetation": (0.25, 0.48),
+    "trunk": (0.22, 0.4),
+    "terrain": (0.3, 0.39),
+    "pole": (0.15, 0.4),
+    "traffic-sign": (0.7, 1.0),
+}
 LANE_WIDTH = 3.2
-PARKING_WIDTH = 2.2
-# How far the ground reaches behind a sidewalk.
-HINTERLAND = 60
+Triple = tuple[float, ...] | np.ndarray
 
 
 def make_street(rng: np.random.Generator, length: float = 160) -> np.ndarray:
     """The solids of a street centred on the origin. The lane along y = 0 is left free."""
-    scenery = Scenery(rng)
-    scenery.add("road", (0, 0, -1), (length + 200, 200, 1))
-    for side in (-1, 1):
-        lanes = rng.choice(3, p=(0.5, 0.42, 0.08))
-        for lane in range(1, lanes + 1):
-            speed = -side * scenery.between(4, 10)
-            for x in scenery.spaced(-length / 2, length / 2, 10, 80):
-                vehicle = scenery.truck if scenery.chance(0.1) else scenery.car
-                vehicle(x, side * lane * LANE_WIDTH, speed)
-        start, edge = -length / 2, (lanes + 0.5) * LANE_WIDTH + scenery.between(0, 1.2)
-        while start < length / 2:
-            end = min(start + scenery.between(30, 110), length / 2 + 10)
-            _Block(scenery, side, start, end).build(edge)
-            start = end + scenery.between(6, 11)
-    return np.array(scenery.solids, SOLID)
+    return np.array(_Street(rng, length).solids, SOLID)
 
 
 def turned_street(street: np.ndarray, yaw: float) -> np.ndarray:
@@ -38,118 +39,175 @@ def turned_street(street: np.ndarray, yaw: float) -> np.ndarray:
     return solids
 
 
-class _Block:
-    """One side of the street, from one junction to the next. An `edge` is a distance from y = 0."""
+class _Street:
+    def __init__(self, rng: np.random.Generator, length: float) -> None:
+        self.rng, self.between = rng, rng.uniform
+        self.solids: list[tuple] = []
+        self.objects = 0
+        self.kerb = self.between(0.06, 0.16)
+        self.add("road", (0, 0, -1), (length + 200, 200, 1))
+        for side in (-1, 1):
+            lanes = rng.choice(3, p=(0.5, 0.4, 0.1))
+            parking = 2.2 * (rng.random() < 0.75)
+            edge = (lanes + 0.5) * LANE_WIDTH + parking + self.between(0, 0.6)
+            for lane in range(1, lanes + 1):
+                speed = -side * self.between(4, 10)
+                for x in self.spaced(-length / 2, length / 2, 10, 50):
+                    vehicle = self.truck if rng.random() < 0.1 else self.car
+                    vehicle(x, side * lane * LANE_WIDTH, speed)
+            start = -length / 2
+            while start < length / 2:
+                end = start + self.between(30, 110)
+                self.block(start, end, side, edge)
+                for x in self.spaced(start + 2, end - 2, 5.2, 12) if parking else ():
+                    self.car(x, side * (edge - 1.1), 0)
+                start = end + self.between(6, 11)
 
-    def __init__(self, scenery: Scenery, side: int, start: float, end: float) -> None:
-        self.scenery, self.side, self.start, self.end = scenery, side, start, end
-        self.between, self.chance, self.spaced = scenery.between, scenery.chance, scenery.spaced
-        self.kerb = self.between(0.02, 0.14)
-        # Mown grass is nearly as smooth as paving, and lies level with it.
-        self.grass = 0.2 * self.between(0.25, 1) ** 2
+    def spaced(self, start: float, end: float, least: float, most: float) -> Iterator[float]:
+        x = start + self.between(0, most)
+        while x < end:
+            yield x
+            x += least + (most - least) * self.rng.random() ** 2
 
-    def build(self, edge: float) -> None:
-        """From the road outwards."""
-        is_open = self.chance(0.35)
-        if self.chance(0.15 if is_open else 0.55):
-            edge = self.parking(edge)
-        for x in self.spaced(self.start, self.end, 8, 45):
-            self.scenery.pole(x, self.side * (edge + self.between(0.3, 0.8)))
-        if self.chance(0.6 if is_open else 0.3):
-            edge = self.verge(edge)
-        if self.chance(0.55 if is_open else 0.95):
-            edge = self.sidewalk(edge)
-        elif is_open and self.chance(0.3):
-            self.scenery.guard_rail(self.start, self.end - self.start, self.side * (edge + 0.5))
-        if is_open:
-            self.open_land(edge)
-            return
-        x, garden = self.start, self.between(2, 12) * self.chance(0.75)
-        while x < self.end:
-            width = self.between(10, 28) if self.end - x > 34 else self.end - x
-            self.plot(x, width, edge, garden * self.between(0.7, 1.3))
-            x += width + 1e-6
+    def add(
+        self,
+        name: str,
+        foot: Triple,
+        size: Triple,
+        rounding: Triple = BOX,
+        softness: float = 0,
+        clearness: float = 0,
+        yaw: float = 0,
+        speed: float = 0,
+    ) -> None:
+        """One solid, given the middle of its underside. Parts of an object share its number."""
+        centre, half_size = (foot[0], foot[1], foot[2] + size[2] / 2), np.divide(size, 2)
+        instance = self.objects if name in ("car", "truck", "person") else 0
+        looks = rounding, softness, clearness, self.between(*REFLECTIVITY[name])
+        self.solids.append((centre, half_size, yaw, *looks, speed, STREET_LABEL[name], instance))
 
-    def ground(self, name: str, start: float, width: float, edge: float, depth: float) -> None:
-        grass = self.grass * (name == "terrain")
-        kerb = self.kerb * (self.between(0, 0.5) if name == "parking" else 1)
-        top = max(kerb + grass * self.between(-0.2, 0.9), 0.003 + grass)
-        foot = start + width / 2, self.side * (edge + depth / 2), -1
-        self.scenery.add(name, foot, (width, depth, 1 + top), softness=grass)
+    def block(self, start: float, end: float, side: int, edge: float) -> None:
+        """One side of the street, from one junction to the next."""
+        middle, length = (start + end) / 2, end - start
+        walk = self.between(1.5, 4.5)
+        garden = self.between(2, 9) * (self.rng.random() < 0.6)
+        is_park = self.rng.random() < 0.25
 
-    def parking(self, edge: float) -> float:
-        if self.chance(0.5):
-            self.ground("parking", self.start, self.end - self.start, edge, PARKING_WIDTH)
-        for x in self.spaced(self.start + 2, self.end - 2, 5.2, self.between(8, 45)):
-            y = edge + PARKING_WIDTH / 2 + self.between(0, 0.4)
-            self.scenery.car(x, self.side * y, yaw=self.between(-0.05, 0.05))
-        return edge + PARKING_WIDTH
+        def strip(name: str, near: float, width: float) -> None:
+            # Mown grass is nearly as smooth as paving, and lies level with it.
+            grass = 0.15 * self.between(0.3, 1) ** 2 * (name == "terrain")
+            top = self.kerb + grass * self.between(-0.3, 0.8)
+            foot = middle, side * (near + width / 2), -1
+            self.add(name, foot, (length, width, 1 + top), softness=grass)
 
-    def verge(self, edge: float) -> float:
-        """Grass with trees, which paths cross."""
-        depth, x = self.between(0.8, 5), self.start
-        while x < self.end:
-            width, path = min(self.between(5, 50), self.end - x), self.between(1.5, 5)
-            self.ground("terrain", x, width, edge, depth)
-            self.ground("sidewalk", x + width, path, edge, depth)
-            for place in self.spaced(x, x + width, 5, 25):
-                grows = self.scenery.plant if depth > 3 and self.chance(0.4) else self.scenery.tree
-                grows(place, self.side * (edge + depth / 2 + 0.2))
-            x += width + path
-        return edge + depth
+        if self.rng.random() < 0.4:
+            verge = self.between(1, 5)
+            strip("terrain", edge, verge)
+            for x in self.spaced(start, end, 6, 25):
+                self.tree(x, side * (edge + verge / 2))
+            edge += verge
+        strip("sidewalk", edge, walk)
+        strip("terrain", edge + walk, 60)
+        for x in self.spaced(start, end, 2, 12) if is_park else ():
+            self.plant(x, side * (edge + walk + self.between(1, 25)))
 
-    def sidewalk(self, edge: float) -> float:
-        depth = 1.3 + 4 * self.between(0, 1) ** 2
-        self.ground("sidewalk", self.start, self.end - self.start, edge, depth)
-        for x in self.spaced(self.start, self.end, 3, 60):
-            self.scenery.people(x, self.side * (edge + self.between(0.5, depth - 0.4)), self.kerb)
-        for x in self.spaced(self.start, self.end, 8, 30) if depth > 3.3 else ():
-            self.scenery.tree(x, self.side * (edge + 0.9))
-        return edge + depth
+        x = start
+        while x < end - 8 and not is_park:
+            width = min(self.between(8, 28), end - x)
+            if self.rng.random() < 0.85:
+                self.building(x, width, side, edge + walk + garden + self.between(0, 1))
+            if garden:
+                self.garden(x, width, side, edge + walk, garden)
+            x += width + self.between(2, 7) * (self.rng.random() < 0.5)
+        for x in self.spaced(start, end, 12, 40):
+            self.pole(x, side * (edge + self.between(0.3, 0.6)))
+        for x in self.spaced(start, end, 0.8, 50):
+            self.person(x, side * (edge + self.between(0.7, walk - 0.4)))
+        for x in self.spaced(start, end, 8, 20) if walk > 3.3 else ():
+            self.tree(x, side * (edge + 0.9))
 
-    def open_land(self, edge: float) -> None:
-        """A park, a field or a wood, with banks and undergrowth."""
-        length, clear = self.end - self.start, 1 + 8 * self.between(0, 1) ** 2
-        self.ground("terrain", self.start, length, edge, HINTERLAND)
-        for x in self.spaced(self.start, self.end, 10, 90):
-            long, wide, high = self.between(15, 50), self.between(6, 25), self.between(0.2, 1.2)
-            foot = x, self.side * (edge + 0.45 * wide + self.between(0, 8)), -2 * high
-            self.scenery.add("terrain", foot, (long, wide, 3 * high), ELLIPSOID, self.grass)
-        for x in self.spaced(self.start, self.end, 0.5, self.between(2, 16)):
-            self.scenery.plant(x, self.side * (edge + clear + 25 * self.between(0, 1) ** 2))
-        for x in self.spaced(self.start, self.end, 1, 5) if self.chance(0.5) else ():
-            depth = self.between(3, 12)
-            self.scenery.scrub(x, self.side * (edge + clear + depth / 2), depth)
-        if self.chance(0.3):
-            self.border(self.start, length, edge + clear * self.between(0, 1))
+    def building(self, start: float, width: float, side: int, front: float) -> None:
+        """A core behind piers and floor bands, so that the windows lie deeper than the wall."""
+        height, depth, recess = self.between(4, 22), self.between(8, 14), self.between(0.05, 0.3)
+        middle, face = start + width / 2, side * (front + recess / 2)
+        self.add(
+            "building", (middle, side * (front + recess + depth / 2), 0), (width, depth, height)
+        )
+        pier = self.between(0.8, 2.4)
+        for x in np.linspace(start + pier / 2, start + width - pier / 2, int(width / 3.5) + 1):
+            self.add("building", (x, face, 0), (pier, recess, height))
+        for z in np.arange(-0.5, height - 1.6, 3):
+            self.add("building", (middle, face, z), (width, recess, 1.6))
 
-    def plot(self, start: float, width: float, edge: float, garden: float) -> None:
-        """A house with its front garden and its drive, or one that stands at the sidewalk."""
-        drive = self.between(2.5, 6) * (width > 10 and self.chance(0.7 if garden else 0.3))
-        if drive:
-            paving = "sidewalk" if self.chance(0.7) else "parking"
-            self.ground(paving, start, drive, edge, HINTERLAND)
-            self.scenery.building(start, drive, self.side, edge + garden + self.between(3, 9))
-            if self.chance(0.3):
-                self.scenery.car(start + drive / 2, self.side * (edge + 2.8), yaw=np.pi / 2)
-            elif self.chance(0.3):
-                self.scenery.fence(start, drive, self.side * edge)
-        start, width = start + drive, width - drive
-        is_paved = not garden or self.chance(0.1)
-        self.ground("sidewalk" if is_paved else "terrain", start, width, edge, HINTERLAND)
-        if self.chance(0.9):
-            gap = self.between(0, 0.3) * width * (garden > 0)
-            self.scenery.building(start, width - gap, self.side, edge + garden + 0.5)
-        if not is_paved:
-            if self.chance(0.75):
-                self.border(start, width, edge)
-            for x in self.spaced(start, start + width, 1, self.between(2, 10)):
-                self.scenery.plant(x, self.side * (edge + self.between(1.2, max(garden, 1.5))))
+    def garden(self, start: float, width: float, side: int, front: float, depth: float) -> None:
+        height, border = self.between(0.8, 2), self.rng.integers(3)
+        if border == 0:
+            foot, gaps = (start + width / 2, side * front, 0), self.between(0, 0.85)
+            self.add("fence", foot, (width, 0.05, height), clearness=gaps)
+        elif border == 1:
+            hedge = (start + width / 2, side * (front + 0.5), -0.3)
+            shape = BOX if self.rng.random() < 0.6 else ROUNDED
+            self.add("vegetation", hedge, (width, 1, height + 0.3), shape, self.between(0.03, 0.15))
+        for x in self.spaced(start, start + width, 2, 14):
+            self.plant(x, side * (front + self.between(1, depth)))
 
-    def border(self, start: float, width: float, edge: float) -> None:
-        """A fence, a hedge, or a hedge behind a fence."""
-        has_fence = self.chance(0.5)
-        if has_fence:
-            self.scenery.fence(start, width, self.side * (edge + 0.1))
-        if not has_fence or self.chance(0.35):
-            self.scenery.hedge(start, width, self.side, edge + 0.3 * has_fence)
+    def plant(self, x: float, y: float) -> None:
+        if self.rng.random() < 0.5:
+            self.tree(x, y)
+        else:
+            self.add("vegetation", (x, y, -0.3), self.between(1.2, 3, 3), ELLIPSOID, 0.15)
+
+    def tree(self, x: float, y: float) -> None:
+        thick, bare, crown = self.between(0.2, 0.6), self.between(1.9, 3.5), self.between(2.5, 6)
+        self.add("trunk", (x, y, 0), (thick, thick, bare + 0.8), CYLINDER, softness=0.01)
+        for _ in range(3):
+            foot = self.between(-0.2, 0.2, 3) * crown + (x, y, bare + 0.15 * crown)
+            size = crown * self.between(0.6, 1.1, 3)
+            self.add("vegetation", foot, size, ELLIPSOID, softness=self.between(0.3, 1))
+
+    def pole(self, x: float, y: float) -> None:
+        has_sign = self.rng.random() < 0.5
+        thick, height = (0.08, self.between(2, 2.6)) if has_sign else (0.18, self.between(4, 9))
+        self.add("pole", (x, y, 0), (thick, thick, height), CYLINDER)
+        if has_sign:
+            size, shape = self.between(0.4, 1, 2), (BOX, (0, 1, 1))[self.rng.integers(2)]
+            self.add("traffic-sign", (x, y, height), (0.04, *size), shape, yaw=self.between(-1, 1))
+
+    def person(self, x: float, y: float) -> None:
+        self.objects += 1
+        tall, yaw, stride = self.between(1.5, 1.9), self.between(0, 7), self.between(0, 0.2)
+        cos, sin = np.cos(yaw), np.sin(yaw)
+
+        def part(ahead: float, left: float, z: float, size: tuple[float, float, float]) -> None:
+            foot = x + cos * ahead - sin * left, y + sin * ahead + cos * left, self.kerb + z * tall
+            self.add("person", foot, size, ROUNDED, softness=0.01, yaw=yaw)
+
+        part(0, 0, 0.46, (0.27, 0.4, 0.4 * tall))
+        part(0, 0, 0.86, (0.2, 0.17, 0.14 * tall))
+        for side in (-1, 1):
+            part(side * stride, side * 0.1, 0, (0.17, 0.16, 0.5 * tall))
+            part(-side * stride / 2, side * 0.24, 0.44, (0.11, 0.1, 0.36 * tall))
+
+    def car(self, x: float, y: float, speed: float) -> None:
+        self.objects += 1
+        long, wide, tall = self.between((3.7, 1.65, 1.38), (4.8, 1.9, 1.75))
+        body, cabin = (long, wide, 0.6 * tall - 0.1), (0.66 * long, 0.92 * wide, 0.9 * tall)
+        behind = x - 0.08 * long * self.rng.choice((-1, 1))
+        self.add("car", (x, y, 0.18), body, ROUNDED, clearness=0.03, speed=speed)
+        self.add("car", (behind, y, 0.1 * tall), cabin, (0.9, 0.5, 0.75), 0.03, 0.35, speed=speed)
+        self.wheels("car", x, y, long, wide, 0.64, speed)
+
+    def truck(self, x: float, y: float, speed: float) -> None:
+        self.objects += 1
+        long, tall, ahead = self.between(6, 9), self.between(2.8, 3.7), np.sign(speed)
+        self.add("truck", (x - ahead, y, 0.9), (long - 2, 2.4, tall - 0.9), speed=speed)
+        cab = (x + ahead * (long / 2 - 0.9), y, 0.4)
+        self.add("truck", cab, (1.8, 2.2, 2.2), ROUNDED, speed=speed)
+        self.wheels("truck", x, y, long, 2.3, 0.95, speed)
+
+    def wheels(
+        self, name: str, x: float, y: float, long: float, wide: float, size: float, speed: float
+    ) -> None:
+        for along, across in ((-1, -1), (-1, 1), (1, -1), (1, 1)):
+            foot = x + along * 0.3 * long, y + across * (wide / 2 - 0.12), 0
+            self.add(name, foot, (size, 0.22, size), WHEEL, speed=speed)
