@@ -33,6 +33,7 @@ def cast(
     """
     distances = np.full(rays.shape[:2], np.inf)
     hits = np.full(rays.shape[:2], -1)
+    ahead, left, square = np.cos(azimuths), np.sin(azimuths), np.zeros(3)
     for index, solid in enumerate(solids):
         x, y, z = solid.centre
         long, wide, tall = solid.half_size
@@ -43,10 +44,17 @@ def cast(
         for column, azimuth in enumerate(azimuths):
             if half_angle < abs(azimuth - bearing) < 2 * np.pi - half_angle:
                 continue
-            for beam in range(rays.shape[1]):
-                if distances[column, beam] < away - radius:
-                    continue
+            # Seen from above, the rays of a column are one line.
+            a, b = ahead[column], left[column]
+            step = (cos * a + sin * b) / long, (cos * b - sin * a) / wide, 0.0
+            nearest, farthest = _span((start[0], start[1], 0.0), step, square)
+            for beam in range(rays.shape[1] if farthest > max(nearest, 0) else 0):
                 a, b, c = rays[column, beam, 0], rays[column, beam, 1], rays[column, beam, 2]
+                # By the time it gets there, the ray has climbed or sunk at least this far.
+                climb = c * max(nearest, 0)
+                misses = climb > z + tall if c > 0 else climb < z - tall
+                if misses or distances[column, beam] < nearest:
+                    continue
                 step = (cos * a + sin * b) / long, (cos * b - sin * a) / wide, c / tall
                 enter, leave = _span(start, step, solid.rounding)
                 if not 0 < enter < min(leave, distances[column, beam]):
