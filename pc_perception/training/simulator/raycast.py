@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pc_perception.ops.jit import kernel
+from pc_perception.ops.jit import inlined, kernel
 
 # A solid is a box, turned about z, cut down to where `sum(rounding * p**2) <= 1` for p in [-1, 1]³.
 SOLID = np.dtype(
@@ -21,6 +21,7 @@ SOLID = np.dtype(
 )
 BOX, ROUNDED, CYLINDER, ELLIPSOID = (0, 0, 0), (0.55, 0.5, 0.45), (1, 1, 0), (1, 1, 1)
 WHEEL = (1, 0, 1)
+Vector = tuple[float, float, float]
 
 
 @kernel
@@ -33,30 +34,31 @@ def cast(
     """
     distances = np.full(rays.shape[:2], np.inf)
     hits = np.full(rays.shape[:2], -1)
-    ahead, left, square = np.cos(azimuths), np.sin(azimuths), np.zeros(3)
+    ahead, left = np.cos(azimuths), np.sin(azimuths)
     for index, solid in enumerate(solids):
         x, y, z = solid.centre
         long, wide, tall = solid.half_size
-        cos, sin = np.cos(solid.yaw), np.sin(solid.yaw)
-        start = (-cos * x - sin * y) / long, (sin * x - cos * y) / wide, -z / tall
+        axes = np.cos(solid.yaw), np.sin(solid.yaw), long, wide, tall
+        start, start_in_plan = _along(axes, -x, -y, -z), _along(axes, -x, -y, 0.0)
         radius, away, bearing = np.hypot(long, wide), np.hypot(x, y), np.arctan2(y, x)
         half_angle = np.arcsin(radius / away) if away > radius else np.pi
         for column, azimuth in enumerate(azimuths):
             if half_angle < abs(azimuth - bearing) < 2 * np.pi - half_angle:
                 continue
             # Seen from above, the rays of a column are one line.
-            a, b = ahead[column], left[column]
-            step = (cos * a + sin * b) / long, (cos * b - sin * a) / wide, 0.0
-            nearest, farthest = _span((start[0], start[1], 0.0), step, square)
-            for beam in range(rays.shape[1] if farthest > max(nearest, 0) else 0):
+            step = _along(axes, ahead[column], left[column], 0.0)
+            nearest, farthest = _span(start_in_plan, step, BOX)
+            nearest = max(nearest, 0)
+            if farthest <= nearest:
+                continue
+            for beam in range(rays.shape[1]):
                 a, b, c = rays[column, beam, 0], rays[column, beam, 1], rays[column, beam, 2]
                 # By the time it gets there, the ray has climbed or sunk at least this far.
-                climb = c * max(nearest, 0)
+                climb = c * nearest
                 misses = climb > z + tall if c > 0 else climb < z - tall
                 if misses or distances[column, beam] < nearest:
                     continue
-                step = (cos * a + sin * b) / long, (cos * b - sin * a) / wide, c / tall
-                enter, leave = _span(start, step, solid.rounding)
+                enter, leave = _span(start, _along(axes, a, b, c), solid.rounding)
                 if not 0 < enter < min(leave, distances[column, beam]):
                     continue
                 enter += rng.exponential(solid.softness)
@@ -65,10 +67,15 @@ def cast(
     return distances, hits
 
 
+@inlined
+def _along(axes: tuple[float, ...], x: float, y: float, z: float) -> Vector:
+    """In a solid's own axes, where it reaches from -1 to 1."""
+    cos, sin, long, wide, tall = axes
+    return (cos * x + sin * y) / long, (cos * y - sin * x) / wide, z / tall
+
+
 @kernel
-def _span(
-    start: tuple[float, float, float], step: tuple[float, float, float], rounding: np.ndarray
-) -> tuple[float, float]:
+def _span(start: Vector, step: Vector, rounding: Vector | np.ndarray) -> tuple[float, float]:
     """Where `start + t * step` enters and leaves the unit solid."""
     enter, leave, a, b, c = -np.inf, np.inf, 0.0, 0.0, -1.0
     for axis in range(3):
