@@ -33,6 +33,22 @@ def test_matmul(shape, add, relu):
     torch.testing.assert_close(ours, (oracle.relu() if relu else oracle).float(), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("add", [None, "row", "column", "matrix"])
+@pytest.mark.parametrize("shape", [(1024, 16, 16), (1025, 23, 19), (4001, 130, 96)])
+def test_matmul_trains_through_the_kernel_on_one_thread(shape, add, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    torch.manual_seed(0)
+    rows, depth, columns = shape
+    size = {"row": [columns], "column": [rows, 1], "matrix": [rows, columns]}.get(add)
+    inputs = [torch.randn(depth, rows).T, torch.randn(columns, depth).T]
+    inputs = [each.requires_grad_() for each in inputs + ([torch.randn(size)] if add else [])]
+    oracle = inputs[0].double() @ inputs[1].double() + sum(inputs[2:])
+    ours, upstream = matmul(*inputs), torch.randn(columns, rows).T
+    assert "TallProduct" in ours.grad_fn.name()
+    found, true = ((out, torch.autograd.grad(out, inputs, upstream)) for out in (ours, oracle))
+    torch.testing.assert_close(found, true, atol=1e-3, rtol=0, check_dtype=False)
+
+
 @pytest.mark.parametrize("points", [47, 49, 20_000])
 @pytest.mark.parametrize("widths", [(32, 32, 64, 96), (8, 12, 20, 24)])
 def test_jsnet_prepared_for_inference_is_the_network_that_trained(widths, points):

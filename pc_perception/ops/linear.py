@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pc_perception.ops.dispatch import is_cpu_inference
+from pc_perception.ops.dispatch import is_cpu_inference, on_cpu
 from pc_perception.ops.jit import HAS_AVX512, inlined, lean_kernel
 from pc_perception.ops.lanes import LANES, filled, runs
 from pc_perception.workers import share_rows
@@ -16,6 +16,8 @@ ROWS = 6
 SMALL = 4096
 # The rows that share one such strip, and that a fused operation takes through all of its steps.
 TILE = 8 * ROWS
+# The rows whose share of a weight's gradient is summed while they are in the second cache.
+CHUNK = 1024
 NOTHING = np.zeros((1, 1), np.float32)
 
 
@@ -29,7 +31,10 @@ def matmul(a: Tensor, b: Tensor, add: Tensor | None = None, relu: bool = False) 
     """`a @ b + add`, where `add` is a row, a column or a whole matrix."""
     rows, columns = a.shape[0], b.shape[1]
     if rows < ROWS or columns < LANES or not is_cpu_inference(b):
-        out = a @ b if add is None else torch.addmm(add, a, b)
+        if _trains_faster_here(a, b):
+            out = _TallProduct.apply(a, b, add)
+        else:
+            out = a @ b if add is None else torch.addmm(add, a, b)
         return out.relu_() if relu else out
     out = b.new_empty(rows, columns)
     left, right, result = a.contiguous().numpy(), b.contiguous().numpy(), out.numpy()
@@ -41,6 +46,40 @@ def matmul(a: Tensor, b: Tensor, add: Tensor | None = None, relu: bool = False) 
     # A wide product is part of a chunk of points, and the chunks are what gets shared.
     share_rows(work, rows, left.size * columns if rows > columns else 0)
     return out
+
+
+def _trains_faster_here(a: Tensor, b: Tensor) -> bool:
+    """On one thread the kernel beats torch. Beside torch's threads, which spin, it does not."""
+    is_tall = a.shape[0] >= CHUNK and min(b.shape) >= LANES
+    return is_tall and on_cpu(b) and b.dtype == torch.float32 and torch.get_num_threads() == 1
+
+
+class _TallProduct(torch.autograd.Function):
+    """Autograd is off in both methods, so `matmul` runs the kernel."""
+
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor, add: Tensor | None) -> Tensor:
+        ctx.save_for_backward(a, b)
+        ctx.added_shape = None if add is None else add.shape
+        return matmul(a, b, add)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None]:
+        (a, b), gradient = ctx.saved_tensors, gradient.contiguous()
+        return (
+            matmul(gradient, b.T) if ctx.needs_input_grad[0] else None,
+            _transposed_product(a.contiguous().numpy(), gradient.numpy()),
+            gradient.sum_to_size(ctx.added_shape) if ctx.needs_input_grad[2] else None,
+        )
+
+
+def _transposed_product(a: np.ndarray, b: np.ndarray) -> Tensor:
+    """`a.T @ b`, of two tall matrices."""
+    total, part = np.zeros((2, a.shape[1], b.shape[1]), np.float32)
+    for first in range(0, len(a), CHUNK):
+        multiply(a[first : first + CHUNK].T, b[first : first + CHUNK], NOTHING, False, part)
+        total += part
+    return torch.from_numpy(total)
 
 
 @lean_kernel
