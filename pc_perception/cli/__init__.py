@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from pc_perception.cli import bench, convert, demo, evaluate, node, play, run, train, view
+from pc_perception.cli import bench, convert, demo, evaluate, node, play, relabel, run, train, view
 from pc_perception.ros.memory import keep_freed_memory
 
 COMMANDS = {
@@ -20,6 +20,7 @@ COMMANDS = {
     "convert": convert,
     "view": view,
     "train": train,
+    "relabel": relabel,
     "evaluate": evaluate,
     "bench": bench,
 }
