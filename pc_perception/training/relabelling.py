@@ -1,7 +1,7 @@
 """Cleans labels that another model made, with a segmenter that has trained on them.
 
 Mistakes that follow no rule, such as a post's label spilt on the wall behind it, are the last
-thing that a network learns. Where it firmly disagrees, it is more often right than the label.
+thing that a network learns. So a label that it firmly rejects is suspect.
 """
 
 from pathlib import Path
