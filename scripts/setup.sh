@@ -3,7 +3,13 @@
 set -eo pipefail
 cd "$(dirname "$0")/.."
 venv=$PWD/.venv
-python=${PYTHON:-python3}
+
+# A sourced ROS is built for the machine's own Python, which pyenv hides inside this folder.
+# The wheels are built for none newer than the one in .python-version.
+python=${PYTHON:-python$(cat .python-version)}
+if [ -z "$PYTHON" ] && { [ -n "$ROS_DISTRO" ] || ! "$python" -V &>/dev/null; }; then
+  python=$(cd / && python3 -c 'import sys; print(sys.executable)')
+fi
 
 has_build_tools() {
   command -v g++ && command -v cmake && "$python" -c '
@@ -24,6 +30,11 @@ if [ -n "$ROS_DISTRO" ]; then
   "$python" -m venv --system-site-packages "$venv"
   "$venv/bin/pip" install -r requirements/base.txt -e .
 else
+  "$python" -c '
+import sys
+newest = open(".python-version").read().strip()
+if sys.version_info[:2] > tuple(map(int, newest.split("."))):
+    sys.exit(f"rclpy has no wheels for this Python. Install python{newest}, or source a ROS.")'
   "$python" -m venv "$venv"
   "$venv/bin/pip" install -r requirements/base.txt -r requirements/ros-wheels.txt -e .
   # The wheels' CMake files name the include folders of the machine that built them.

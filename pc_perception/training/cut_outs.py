@@ -58,7 +58,7 @@ class CutOuts:
             of_class = self.by_class[rng.choice(len(self.shares), p=self.shares)]
             scan = of_class[rng.integers(len(of_class))]
             x, y, _ = scan.cloud.xyz.mean(axis=0)
-            farther = rng.choice([1, 2, 3], p=[0.65, 0.25, 0.1])
+            farther = int(rng.choice([1, 2, 3], p=[0.65, 0.25, 0.1]))
             fitting = spots[np.abs(distances / (farther * np.hypot(x, y)) - 1) < 0.3]
             if len(fitting):
                 seen = scan.with_every(nth_ring * farther, rng)

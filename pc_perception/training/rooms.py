@@ -55,7 +55,7 @@ class Rooms:
             view.xyz[:, 2] -= lowest
             cloud = augment.distorted(augment.turned_anyhow(view, rng), rng, (0.1, 0.1, 0.03))
         else:
-            away = rng.choice([1, 15])
+            away = float(rng.choice([1, 15]))
             cloud = augment.distorted(room, rng, shift=(away, away, 0.03))
         return augment.other_colour(cloud, rng)
 

@@ -50,7 +50,7 @@ class Streets:
         self.cut_outs = CutOuts(map(_read, paths[:: 1 + len(paths) // SCANS_SEARCHED_FOR_OBJECTS]))
 
     def draw(self, rng: np.random.Generator) -> Cloud:
-        nth_ring = rng.choice([1, 2, 3, 4], p=[0.67, 0.14, 0.04, 0.15])
+        nth_ring = int(rng.choice([1, 2, 3, 4], p=[0.67, 0.14, 0.04, 0.15]))
         cloud = self._draw_scan(nth_ring, rng)
         if rng.random() < 0.6:
             cloud = augment.mixed(cloud, self._draw_scan(nth_ring, rng), rng)
@@ -65,7 +65,7 @@ class Streets:
 
     def _draw_scan(self, nth_ring: int, rng: np.random.Generator) -> Cloud:
         if rng.random() < SIMULATED_SHARE:
-            lidar = Lidar() if rng.random() < 0.4 else Lidar.random(rng, rng.choice([64, 96]))
+            lidar = Lidar() if rng.random() < 0.4 else Lidar.random(rng, int(rng.choice([64, 96])))
             tilt = rng.uniform(-20, 20) * (rng.random() < 0.2)
             lidar = replace(lidar, beams=lidar.beams // nth_ring, tilt=tilt)
             cloud, _ = lidar.scan(make_street(rng), rng)

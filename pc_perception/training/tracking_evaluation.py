@@ -59,7 +59,7 @@ def score_tracker(segmenter: Segmenter, data: Path, boxes: Path | None = None) -
         "id changes with poses": changes("id_with_pose"),
         "parked cars": len(parked),
         "parked cars with a velocity": len(parked_speeds),
-        f"of those, under {STILL} m/s": (parked_speeds < STILL).sum(),
+        f"of those, under {STILL} m/s": int((parked_speeds < STILL).sum()),
         "moving objects with a velocity": len(errors),
         "their median error in m/s": np.median(errors) if errors else np.nan,
     }

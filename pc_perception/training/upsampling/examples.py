@@ -54,7 +54,7 @@ def patch_alone(surface: Surface, config: ObjectConfig, rng: np.random.Generator
     target = (target - centre) / radius
     bias = np.exp(-0.5 * ((np.linspace(0, 1, size) - rng.uniform(0.1, 0.9)) / 0.3) ** 2)
     points = rng.choice(target, config.patch, replace=False, p=bias / bias.sum())
-    points += rng.normal(0, 0.01, points.shape).clip(-0.03, 0.03)
+    points += np.clip(rng.normal(0, 0.01, points.shape), -0.03, 0.03)
     return Batch(describe_patches(points[None]), _as_batch(target), torch.empty(0, 1))
 
 
@@ -70,7 +70,7 @@ def patch_in_its_cloud(
     around = rng.permutation(surroundings(surface, patch, 2.5 * spacing))
     stretch = Rotation.random(random_state=rng).as_matrix() * np.exp(rng.normal(0, 0.12, 3))
     xyz = transformed(surface.xyz.take(around, axis=0), stretch, np.zeros(3))
-    oversampling = rng.choice([1, 1.5, 5], p=[0.5, 0.1, 0.4])
+    oversampling = float(rng.choice([1, 1.5, 5], p=[0.5, 0.1, 0.4]))
     cloud = poisson_disk(xyz, int(len(around) / area_of_point), rng, oversampling)
 
     # The patch ends where it holds enough of the cloud's points.
