@@ -175,6 +175,14 @@ def test_a_segmenter_run_resumes(streets, tmp_path, capsys):
     assert Segmenter.load(tmp_path / "model.safetensors").classes == STREET_CLASSES
 
 
+def test_workers_change_nothing_that_is_learned(streets, tmp_path):
+    for workers in "0", "2":
+        arguments = train("segmenter", streets, tmp_path / workers, 3, f"--workers={workers}")
+        subprocess.check_call([sys.executable, "-m", "pc_perception", *arguments], timeout=120)
+    alone, helped = (torch.load(tmp_path / workers / "checkpoint.pt") for workers in ("0", "2"))
+    torch.testing.assert_close(helped["task"], alone["task"])
+
+
 def test_another_run_does_not_overwrite_a_finished_one(streets, tmp_path, capsys):
     assert main(train("upsampler", streets, tmp_path, 2)) == 0
     before = (tmp_path / "model.safetensors").read_bytes()

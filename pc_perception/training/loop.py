@@ -86,6 +86,8 @@ def _take_steps(run: "_Run", settings: TrainingSettings) -> None:
         batch_size=None,
         sampler=steps,
         num_workers=settings.workers,
+        # Python's own choice would pickle the whole task, network and all, for each worker.
+        multiprocessing_context="fork" if settings.workers else None,
         pin_memory=device.type == "cuda",
     )
     progress = tqdm(
