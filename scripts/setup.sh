@@ -3,12 +3,23 @@
 set -eo pipefail
 cd "$(dirname "$0")/.."
 venv=$PWD/.venv
+newest=$(cat .python-version) # that rclpy has wheels for
 
-# A sourced ROS is built for the machine's own Python, which pyenv hides inside this folder.
-# The wheels are built for none newer than the one in .python-version.
-python=${PYTHON:-python$(cat .python-version)}
-if [ -z "$PYTHON" ] && { [ -n "$ROS_DISTRO" ] || ! "$python" -V &>/dev/null; }; then
+if [ -x "$venv/bin/python" ]; then
+  python=$(realpath "$venv/bin/python")
+elif [ -n "$PYTHON" ]; then
+  python=$PYTHON
+elif [ -z "$ROS_DISTRO" ] && "python$newest" -V &>/dev/null; then
+  python=python$newest
+else
+  # A sourced ROS is built for the machine's own Python, which pyenv hides inside this folder.
   python=$(cd / && python3 -c 'import sys; print(sys.executable)')
+fi
+if [ -z "$ROS_DISTRO" ]; then
+  "$python" -c "
+import sys
+if sys.version_info[:2] > (${newest/./, }):
+    sys.exit('rclpy has no wheels for this Python. Install python$newest, and delete any .venv.')"
 fi
 
 has_build_tools() {
@@ -25,16 +36,10 @@ if ! has_build_tools &>/dev/null; then
 fi
 
 # Creating the environment again also rewrites its activate script, which is extended below.
-[ "$VIRTUAL_ENV" = "$venv" ] && python=$("$venv/bin/python" -c 'import sys; print(sys._base_executable)')
 if [ -n "$ROS_DISTRO" ]; then
   "$python" -m venv --system-site-packages "$venv"
   "$venv/bin/pip" install -r requirements/base.txt -e .
 else
-  "$python" -c '
-import sys
-newest = open(".python-version").read().strip()
-if sys.version_info[:2] > tuple(map(int, newest.split("."))):
-    sys.exit(f"rclpy has no wheels for this Python. Install python{newest}, or source a ROS.")'
   "$python" -m venv "$venv"
   "$venv/bin/pip" install -r requirements/base.txt -r requirements/ros-wheels.txt -e .
   # The wheels' CMake files name the include folders of the machine that built them.
