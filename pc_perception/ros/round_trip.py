@@ -57,6 +57,8 @@ def running_node(name: str, parameters: Mapping[str, object]) -> Iterator["Runni
             yield RunningNode(name, process, probe)
         finally:
             process.terminate()
+            # The wheels' Fast DDS can spin for ever if a node is destroyed as a peer leaves.
+            process.wait()
             probe.destroy_node()
 
 
